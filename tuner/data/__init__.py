@@ -1,0 +1,1 @@
+"""Tables: reading, reshaping, panels and splits."""

@@ -1,0 +1,1 @@
+"""Model families: the estimators, and the compiled evaluators that rank their candidates."""

@@ -1,0 +1,1 @@
+"""The one search loop, its objective and its workers."""

@@ -1,0 +1,1 @@
+"""What outlives a run: the journal, its copy in MLflow, and exports."""
