@@ -1,0 +1,216 @@
+"""Years, quarters, months and dates as whole numbers that count calendar periods."""
+
+import re
+from calendar import monthrange
+from dataclasses import dataclass
+from datetime import date, timedelta
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from tuner.data.dates import YEAR, full_year, month_number, parse_date, settle_day_first
+from tuner.errors import InputError, suggest
+
+MONTHS_IN = {"year": 12, "half": 6, "quarter": 3, "month": 1}
+FEWEST_DAYS_APART = {"year": 350, "half": 170, "quarter": 80, "month": 25, "week": 5, "day": 0}
+FREQUENCIES = (*FEWEST_DAYS_APART, "step")
+
+_FULL_YEAR = r"(?:FY ?)?(?P<year>(?:1[89]|2[01])\d\d)"
+_GAP = r"[-/ _.:']?"
+SPELLINGS = [
+    (frequency, re.compile(pattern, re.IGNORECASE))
+    for frequency, pattern in (
+        ("year", rf"(?:YR|CY|Y|X)?{_FULL_YEAR}(?: \[YR\d{{4}}\])?"),
+        ("half", rf"{_FULL_YEAR}{_GAP}[HS](?P<part>[12])"),
+        ("half", rf"[HS](?P<part>[12]){_GAP}{_FULL_YEAR}"),
+        ("half", rf"(?P<part>[12])H{_GAP}{YEAR}"),
+        ("quarter", rf"{_FULL_YEAR}{_GAP}Q0?(?P<part>[1-4])(?: \[YR\w+\])?"),
+        ("quarter", rf"{_FULL_YEAR}(?P<part>[1-4])"),
+        ("quarter", rf"Q(?P<part>[1-4]){_GAP}(?:FY)?{YEAR}"),
+        ("quarter", rf"(?P<part>[1-4])Q{_GAP}{YEAR}"),
+        ("month", rf"{_FULL_YEAR}(?:{_GAP}M|[-/])(?P<part>\d\d?)(?: \[YR\w+\])?"),
+        ("month", rf"{_FULL_YEAR}{_GAP}(?P<part>[a-z]{{3,9}})"),
+        ("month", rf"{_FULL_YEAR}(?P<part>\d\d)"),
+        ("month", rf"(?P<part>\d\d?)[-/.]{_FULL_YEAR}"),
+        ("month", rf"(?P<part>[a-z]{{3,9}})\.?{_GAP}{YEAR}"),
+    )
+]
+COMPACT_DATE = re.compile(r"((?:1[89]|2[01])\d\d)(\d\d)(\d\d)")
+WHOLE_NUMBER = re.compile(r"[-+]?\d{1,18}")
+
+
+class Stretch(NamedTuple):
+    """The days that one written period covers."""
+
+    frequency: str
+    first: date
+    last: date
+
+
+@dataclass(frozen=True)
+class Periods:
+    """One ordinal per row. Consecutive calendar periods differ by 1."""
+
+    ordinals: np.ndarray
+    frequency: str
+    day_first: bool | None = None
+
+    def label(self, ordinal: int) -> str:
+        """The period's name, in a spelling that `parse_periods` and `span` read back."""
+        ordinal = int(ordinal)
+        match self.frequency:
+            case "half":
+                return f"{ordinal // 2}H{ordinal % 2 + 1}"
+            case "quarter":
+                return f"{ordinal // 4}Q{ordinal % 4 + 1}"
+            case "month":
+                return f"{ordinal // 12}-{ordinal % 12 + 1:02}"
+            case "week":
+                return date.fromordinal(ordinal * 7 + 1).isoformat()
+            case "day":
+                return date.fromordinal(ordinal).isoformat()
+        return str(ordinal)
+
+    def span(self, value: object) -> tuple[int, int]:
+        """The first and last ordinal that a value such as 2020, "2009Q3" or a date covers."""
+        text = _written(value)
+        if self.frequency == "step":
+            return _step(text), _step(text)
+        stretch = _stretch(text, settle_day_first([text], self.day_first))
+        return _ordinal(stretch.first, self.frequency), _ordinal(stretch.last, self.frequency)
+
+
+def parse_periods(
+    values: pd.Series,
+    *,
+    day_first: bool | None = None,
+    frequency: str | None = None,
+    entities: pd.Series | np.ndarray | None = None,
+) -> Periods:
+    """Number the periods in a column that has no missing values.
+
+    The frequency of dates follows from their spacing. Given `entities`, that is the spacing within
+    each one, so that banks whose fiscal years end in different months still make a yearly panel.
+    """
+    if frequency is not None and frequency not in FREQUENCIES:
+        raise InputError(f"Unknown frequency {frequency!r}. {suggest(frequency, FREQUENCIES)}")
+    try:
+        return _parse_periods(values, day_first, frequency, entities)
+    except InputError as error:
+        if values.name is None:
+            raise
+        raise InputError(f"Column {values.name!r}: {error}") from None
+
+
+def read_period(text: str, day_first: bool | None = None) -> Stretch | None:
+    """The days that `text` covers, or None if it names no calendar period."""
+    for frequency, pattern in SPELLINGS:
+        if match := pattern.fullmatch(text):
+            year, months = full_year(match["year"]), MONTHS_IN[frequency]
+            end = months * month_number(match.groupdict().get("part", "1"))
+            if year and 1 <= end <= 12:
+                last = date(year, end, monthrange(year, end)[1])
+                return Stretch(frequency, date(year, end - months + 1, 1), last)
+    if match := COMPACT_DATE.fullmatch(text):
+        text = "-".join(match.groups())
+    day = parse_date(text, day_first)
+    return Stretch("day", day, day) if day else None
+
+
+def written_frequency(text: str) -> str | None:
+    """The kind of period that `text` names, whichever of day and month comes first."""
+    stretch = read_period(text, day_first=True) or read_period(text, day_first=False)
+    return stretch.frequency if stretch else None
+
+
+def _parse_periods(
+    values: pd.Series, day_first: bool | None, frequency: str | None, entities: pd.Series | np.ndarray | None
+) -> Periods:
+    codes, distinct = pd.factorize(values.dt.normalize() if values.dtype.kind == "M" else values)
+    if (codes < 0).any():
+        raise InputError("some rows have no period.")
+    texts = [_written(value) for value in distinct]
+    if frequency == "step" or not texts or (frequency is None and _are_steps(texts)):
+        return Periods(np.array([_step(text) for text in texts], dtype=np.int64)[codes], frequency or "step")
+
+    day_first = settle_day_first(texts, day_first)
+    stretches = [_stretch(text, day_first) for text in texts]
+    written = _common_frequency(texts, stretches)
+    days = [stretch.last for stretch in stretches]
+    if frequency is None:
+        quarter_ends = written == "month" and len(days) > 1 and all(day.month % 3 == 0 for day in days)
+        frequency = _spacing(days, codes, entities) if written == "day" or quarter_ends else written
+    elif FREQUENCIES.index(frequency) > FREQUENCIES.index(written):
+        raise InputError(f"{texts[0]!r} is a whole {written}, which does not fit frequency = {frequency!r}.")
+    if written == "day" and frequency in MONTHS_IN:
+        days = _pull_back_overruns(days)
+    ordinals = np.array([_ordinal(day, frequency) for day in days], dtype=np.int64)
+    return Periods(ordinals[codes], frequency, day_first)
+
+
+def _written(value: object) -> str:
+    if isinstance(value, date):
+        return value.isoformat()[:10]
+    return str(value).strip().removesuffix(".0")
+
+
+def _are_steps(texts: list[str]) -> bool:
+    return all(map(WHOLE_NUMBER.fullmatch, texts)) and not all(map(read_period, texts))
+
+
+def _step(text: str) -> int:
+    if not WHOLE_NUMBER.fullmatch(text):
+        raise InputError(f"{text!r} is not a whole number, and the periods are numbered steps.")
+    return int(text)
+
+
+def _stretch(text: str, day_first: bool | None) -> Stretch:
+    if stretch := read_period(text, day_first):
+        return stretch
+    order = "" if day_first is None else f" with day_first = {str(day_first).lower()}"
+    raise InputError(f"{text!r} is not a period{order}. Write it as 2008, 2008Q1, 2008-03 or 2008-03-31.")
+
+
+def _common_frequency(texts: list[str], stretches: list[Stretch]) -> str:
+    for text, stretch in zip(texts, stretches, strict=True):
+        if stretch.frequency != stretches[0].frequency:
+            raise InputError(
+                f"{texts[0]!r} and {text!r} are different kinds of period. "
+                f"Set frequency = {stretches[0].frequency!r} or {stretch.frequency!r} to keep one kind."
+            )
+    return stretches[0].frequency
+
+
+def _spacing(days: list[date], codes: np.ndarray, entities: pd.Series | np.ndarray | None) -> str:
+    numbers = np.array([day.toordinal() for day in days], dtype=np.int64)
+    gaps = np.diff(np.unique(numbers))
+    if entities is not None:
+        stride = 2 * date.max.toordinal()
+        within = np.diff(np.unique(pd.factorize(entities)[0] * stride + numbers[codes]))
+        within = within[within < stride // 2]
+        gaps = within if len(within) else gaps
+    if not len(gaps):
+        return _frequency_ending_on(days[0])
+    # The lower quartile is moved neither by skipped periods nor by one change of fiscal year.
+    usual = np.quantile(gaps, 0.25, method="lower")
+    return next(name for name, fewest in FEWEST_DAYS_APART.items() if usual >= fewest)
+
+
+def _frequency_ending_on(day: date) -> str:
+    if day.day < monthrange(day.year, day.month)[1]:
+        return "day"
+    return "year" if day.month == 12 else "quarter" if day.month % 3 == 0 else "month"
+
+
+def _pull_back_overruns(days: list[date]) -> list[date]:
+    """Books closed on a fixed weekday may end on 2 January, which belongs to the year before."""
+    if any(day.day > 24 for day in days) and all(day.day > 24 or day.day < 7 for day in days):
+        return [day - timedelta(days=6) for day in days]
+    return days
+
+
+def _ordinal(day: date, frequency: str) -> int:
+    if frequency in MONTHS_IN:
+        return (day.year * 12 + day.month - 1) // MONTHS_IN[frequency]
+    return (day.toordinal() - 1) // 7 if frequency == "week" else day.toordinal()
