@@ -1,0 +1,104 @@
+"""The fold evaluator for scikit-learn's decision trees."""
+
+import math
+from collections.abc import Mapping, Sequence
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from tuner.kernels import cart
+from tuner.models.folds import Fold, Outputs
+
+CLASS_CRITERIA = {"gini": cart.GINI, "entropy": cart.ENTROPY, "log_loss": cart.ENTROPY}
+NUMBER_CRITERIA = {"squared_error": cart.SQUARED_ERROR}
+UNLIMITED = 2**31
+LEAST_COUNTS = {"max_depth": 1, "min_samples_leaf": 1, "min_samples_split": 2}
+DEFAULTS = {
+    "max_depth": None,
+    "min_samples_leaf": 1,
+    "min_samples_split": 2,
+    "min_impurity_decrease": 0.0,
+    "ccp_alpha": 0.0,
+    "random_state": None,
+}
+
+
+class TreeFolds:
+    """Answers as `DecisionTreeClassifier` or `DecisionTreeRegressor` would, fitted on each fold.
+
+    Where two cuts are equally good scikit-learn picks one at random, and this the same one every time.
+    """
+
+    def __init__(self, folds: Sequence[Fold], n_classes: int) -> None:
+        self._n_classes = n_classes
+        self._tables = _tabulate(folds)
+        self._fits_float32 = bool(np.isfinite(self._tables.values).all())
+        self._n_held = sum(len(fold.test) for fold in folds)
+        self._criteria = CLASS_CRITERIA if n_classes else NUMBER_CRITERIA
+        self._defaults = {**DEFAULTS, "criterion": "gini" if n_classes else "squared_error"}
+        self._class_weights: dict[str | None, np.ndarray] = {None: np.ones((len(folds), max(n_classes, 1)))}
+        if n_classes:
+            self._defaults["class_weight"] = None
+            self._class_weights["balanced"] = np.array([_balanced(fold.target, n_classes) for fold in folds])
+
+    def __call__(self, params: Mapping[str, Any], mask: np.ndarray) -> Outputs | None:
+        rules, weighting = self._rules(params), params.get("class_weight")
+        if rules is None or not _is_key(weighting, self._class_weights) or not self._fits_float32:
+            return None
+        leaves = np.empty((self._n_held, max(self._n_classes, 1)))
+        mask = np.array(mask, dtype=bool)  # a read-only or strided mask would compile the kernel again
+        cart.predict_folds(self._tables, mask, self._class_weights[weighting], rules, leaves)
+        return Outputs(leaves.argmax(axis=1), leaves) if self._n_classes else Outputs(leaves[:, 0])
+
+    def _rules(self, params: Mapping[str, Any]) -> cart.Rules | None:
+        settings = {**self._defaults, **params}
+        if settings["max_depth"] is None:
+            settings["max_depth"] = UNLIMITED
+        amounts = settings["min_impurity_decrease"], settings["ccp_alpha"]
+        if not (
+            len(settings) == len(self._defaults)
+            and _is_key(settings["criterion"], self._criteria)
+            and all(_is_count(settings[name], least) for name, least in LEAST_COUNTS.items())
+            and all(isinstance(amount, Real) and 0.0 <= float(amount) < math.inf for amount in amounts)
+        ):
+            return None
+        counts = (int(settings[name]) for name in LEAST_COUNTS)
+        return cart.Rules._make([self._criteria[settings["criterion"]], *counts, *map(float, amounts)])
+
+
+def _is_key(value: Any, table: Mapping[Any, Any]) -> bool:
+    return (value is None or isinstance(value, str)) and value in table
+
+
+def _is_count(value: Any, least: int) -> bool:
+    return isinstance(value, Integral) and least <= int(value) <= UNLIMITED
+
+
+def _balanced(target: np.ndarray, n_classes: int) -> np.ndarray:
+    counts = np.bincount(target, minlength=n_classes)
+    return len(target) / (np.count_nonzero(counts) * np.maximum(counts, 1))
+
+
+def _tabulate(folds: Sequence[Fold]) -> cart.Tables:
+    sizes = np.array([(len(fold.train), len(fold.test)) for fold in folds], dtype=np.int64)
+    shape = len(folds), max(1, *(len(fold.source) for fold in folds))
+    most_rows = sizes[:, 0].max()
+    tables = cart.Tables(
+        values=np.zeros((*shape, sizes.sum(axis=1).max()), np.float32),
+        order=np.tile(np.arange(most_rows, dtype=np.uint32), (*shape, 1)),
+        target=np.zeros((len(folds), most_rows)),
+        source=np.full(shape, -1, np.int64),
+        sizes=sizes,
+        logs=np.log2(np.maximum(np.arange(most_rows + 2), 1)),
+    )
+    for index, fold in enumerate(folds):
+        rows, columns = fold.train.shape
+        values = tables.values[index, :columns]
+        with np.errstate(over="ignore"):  # such a table goes to the estimator, which says what is wrong
+            values[:, : rows + len(fold.test)] = np.vstack([fold.train, fold.test]).T
+        train = values[:, :rows]
+        tables.order[index, :columns, :rows] = train.argsort(axis=1, kind="stable")
+        tables.target[index, :rows] = fold.target
+        tables.source[index, :columns] = np.where(train.max(axis=1) > train.min(axis=1), fold.source, -1)
+    return tables
