@@ -3,7 +3,7 @@
 from datetime import date
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictInt, model_validator
+from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictInt, field_validator, model_validator
 
 Frequency = Literal["year", "half", "quarter", "month", "week", "day", "step"]
 Value = bool | int | float | str | date
@@ -26,6 +26,15 @@ class ReadOptions(BaseModel):
     categorical: tuple[str, ...] = ()  # columns that hold categories, whatever they look like
     day_first: bool | None = None
     frequency: Frequency | None = None
+
+    @field_validator("encoding")
+    @classmethod
+    def _refuse_unknown_encodings(cls, encoding: str) -> str:
+        try:
+            "a".encode(encoding)
+        except LookupError:
+            raise ValueError(f"{encoding!r} is no text encoding; try 'utf-8', 'cp1252' or 'utf-16'") from None
+        return encoding
 
 
 class ReshapeOptions(BaseModel):

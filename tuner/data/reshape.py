@@ -1,0 +1,232 @@
+"""From a table as read to the panel that a study asks for. Every row that goes is accounted for."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import date
+
+import numpy as np
+import pandas as pd
+
+from tuner.data.layout import (
+    refuse_conflicts,
+    rename_columns,
+    require_column,
+    spread_indicators,
+    stack_periods,
+)
+from tuner.data.options import Condition, TableOptions, Value
+from tuner.data.outline import fold
+from tuner.data.periods import Periods, parse_periods, written_frequency
+from tuner.data.table import Table, counted
+from tuner.errors import InputError, listing, suggest
+
+
+def relayout(table: Table, options: TableOptions, *, entity: str | None, time: str | None) -> Table:
+    """The layout and rename steps alone, for a file to predict. One that is a panel already passes through."""
+    table = rename_columns(table, options.rename)
+    if options.periods_as_columns and time not in table.frame:
+        table = _stack(table, options, time)
+    if options.indicator in table.frame:
+        # Filters on the series, such as its unit, choose between rows that would otherwise clash.
+        keys = [key for key in (entity, time) if key in table.frame]
+        for name in options.filter:
+            if name in table.frame and keys and table.frame.groupby(keys)[name].nunique().max() > 1:
+                table = _filter(table, name, options, entity, time)
+        table = _spread(table, options, entity, time)
+    return table
+
+
+def reshape(
+    table: Table,
+    options: TableOptions,
+    *,
+    entity: str | None,
+    time: str | None,
+    columns: Sequence[str] | None = None,
+) -> Table:
+    """Apply every reshaping setting. `columns` count for `max_missing` and `complete_rows`."""
+    table = rename_columns(table, options.rename)
+    if options.periods_as_columns and time not in table.frame:
+        table = _stack(table, options, time)
+    filters = list(options.filter)
+    if options.indicator is not None and not _is_spread(table, options):
+        for name in [name for name in filters if name in table.frame]:
+            table = _filter(table, name, options, entity, time)
+            filters.remove(name)
+        table = _spread(table, options, entity, time)
+    for old, new in options.rename.items():
+        if new not in table.frame:
+            raise InputError(f"rename: there is no column {old!r}. {suggest(old, table.frame.columns)}")
+    for name in filters:
+        table = _filter(table, name, options, entity, time)
+    if options.periods_as_columns or options.indicator is not None:
+        table = _one_kind_of_period(table, options, time)
+    if options.exclude_periods:
+        table = _exclude_periods(table, options, entity, time)
+    if entity is not None and time is not None:
+        table = _drop_duplicates(table, options, entity, time)
+
+    if columns is None:
+        columns = [name for name in table.frame if name not in (entity, time)]
+    if options.max_missing is not None:
+        table = _drop_sparse_entities(table, options.max_missing, entity, columns)
+    if options.complete_rows:
+        table = _keep(table, ~_missing_cells(table, columns).any(axis=1), "with a missing value")
+    return table
+
+
+def _is_spread(table: Table, options: TableOptions) -> bool:
+    """Whether the table is a panel already, as when one study serves a portal's file and a tidy one."""
+    return options.indicator not in table.frame and options.value not in table.frame
+
+
+def _stack(table: Table, options: TableOptions, time: str | None) -> Table:
+    if time is None:
+        raise InputError("periods_as_columns needs time, the name for the new column of periods.")
+    return stack_periods(table, time, options.value, options.frequency)
+
+
+def _spread(table: Table, options: TableOptions, entity: str | None, time: str | None) -> Table:
+    settings = {setting: name for setting, name in (("entity", entity), ("time", time)) if name is not None}
+    if not settings or options.indicator is None:
+        raise InputError("indicator needs entity or time, to say which rows belong together.")
+    for setting, name in settings.items():
+        require_column(table, name, setting)
+    table = spread_indicators(table, options.indicator, options.value, list(settings.values()))
+    # The keys were renamed before the layout changed, so only the indicators are left.
+    done = set(options.rename.values()).intersection(table.frame.columns)
+    return rename_columns(table, {old: new for old, new in options.rename.items() if old not in done})
+
+
+def _keep(table: Table, kept: np.ndarray | pd.Series, reason: str) -> Table:
+    if kept.all():
+        return table
+    if not kept.any():
+        raise InputError(f"No rows are left after dropping those {reason}.")
+    note = f"Dropped {counted(int((~kept).sum()), 'row')} {reason}."
+    return replace(table, frame=table.frame[kept].reset_index(drop=True), notes=[*table.notes, note])
+
+
+def _periods(
+    table: Table, options: TableOptions, entity: str | None, time: str
+) -> tuple[Periods, np.ndarray]:
+    """The periods of the rows that have one, and which rows those are."""
+    column = require_column(table, time, "time")
+    dated = column.notna().to_numpy()
+    entities = table.frame[entity][dated] if entity in table.frame else None
+    periods = parse_periods(
+        column[dated], day_first=options.day_first, frequency=options.frequency, entities=entities
+    )
+    return periods, dated
+
+
+def _one_kind_of_period(table: Table, options: TableOptions, time: str | None) -> Table:
+    """Where years, quarters and months share a column, `frequency` chooses among them."""
+    if options.frequency is None or time not in table.frame or table.frame[time].dtype != "str":
+        return table
+    column = table.frame[time]
+    others = [text for text in column.dropna().unique() if written_frequency(text) != options.frequency]
+    if len(others) == column.nunique():
+        return table
+    return _keep(table, ~column.isin(others), f"whose period is not a {options.frequency}")
+
+
+def _filter(table: Table, name: str, options: TableOptions, entity: str | None, time: str | None) -> Table:
+    column, condition = require_column(table, name, "filter"), options.filter[name]
+    if name == time:
+        periods, kept = _periods(table, options, entity, name)
+        kept = kept.copy()
+        kept[kept] = _within(periods, condition)
+    else:
+        kept = _matches(column, condition).to_numpy()
+    return _keep(table, kept, f"outside the filter on {name!r}")
+
+
+def _within(periods: Periods, condition: Condition) -> np.ndarray:
+    ordinals = periods.ordinals
+    if isinstance(condition, dict):
+        low = periods.span(condition["low"])[0] if "low" in condition else ordinals.min()
+        high = periods.span(condition["high"])[1] if "high" in condition else ordinals.max()
+        return (low <= ordinals) & (ordinals <= high)
+    spans = map(periods.span, condition if isinstance(condition, tuple) else (condition,))
+    return np.any([(first <= ordinals) & (ordinals <= last) for first, last in spans], axis=0)
+
+
+def _matches(column: pd.Series, condition: Condition) -> pd.Series:
+    if isinstance(condition, dict):
+        if column.dtype == "str" and not all(isinstance(bound, str) for bound in condition.values()):
+            column = _as_numbers(column)
+        kept = column.notna()
+        if "low" in condition:
+            kept &= column >= _like(column, condition["low"])
+        if "high" in condition:
+            kept &= column <= _like(column, condition["high"])
+        return kept
+    wanted = [_like(column, value) for value in (condition if isinstance(condition, tuple) else (condition,))]
+    if column.dtype != "str":
+        return column.isin(wanted)
+    present = column.dropna().unique().tolist()
+    folded = {fold(str(value)) for value in wanted}
+    for value in wanted:
+        if fold(str(value)) not in map(fold, present):
+            raise InputError(f"filter: no row has {value!r} in {column.name!r}. {suggest(value, present)}")
+    return column.isin([text for text in present if fold(text) in folded])
+
+
+def _as_numbers(column: pd.Series) -> pd.Series:
+    try:
+        return pd.to_numeric(column)
+    except ValueError:
+        raise InputError(f"filter: {column.name!r} holds text, so low and high cannot be numbers.") from None
+
+
+def _like(column: pd.Series, value: Value) -> object:
+    """A filter's value in the column's own type."""
+    try:
+        if column.dtype.kind == "M":
+            return pd.Timestamp(str(value))
+        return (
+            str(value) if column.dtype == "str" else float(str(value) if isinstance(value, date) else value)
+        )
+    except ValueError:
+        kind = "dates" if column.dtype.kind == "M" else "numbers"
+        raise InputError(f"filter: {column.name!r} holds {kind}, and {value!r} is not one.") from None
+
+
+def _exclude_periods(table: Table, options: TableOptions, entity: str | None, time: str | None) -> Table:
+    if time is None:
+        raise InputError("exclude_periods needs time, the column of periods.")
+    periods, dated = _periods(table, options, entity, time)
+    kept = ~dated
+    kept[dated] = ~_within(periods, options.exclude_periods)
+    return _keep(table, kept, f"in the excluded periods ({listing(options.exclude_periods)})")
+
+
+def _drop_duplicates(table: Table, options: TableOptions, entity: str, time: str) -> Table:
+    entities = require_column(table, entity, "entity")
+    periods, dated = _periods(table, options, entity, time)
+    keys = pd.DataFrame({entity: entities[dated], time: periods.ordinals}).dropna()
+    shared = keys[keys.duplicated(keep=False)]
+    if shared.empty:
+        return table
+    rows = table.frame.loc[shared.index].assign(**{time: shared[time].map(periods.label)})
+    copies = rows.duplicated()
+    refuse_conflicts(rows[~copies], [entity, time], "Correct the file, or set filter or a finer frequency.")
+    return _keep(table, ~table.frame.index.isin(rows.index[copies]), "repeating an earlier row exactly")
+
+
+def _missing_cells(table: Table, columns: Sequence[str]) -> pd.DataFrame:
+    for name in columns:
+        if name not in table.frame:
+            require_column(table, name, "columns")
+    return table.frame[list(columns)].isna()
+
+
+def _drop_sparse_entities(table: Table, most: float, entity: str | None, columns: Sequence[str]) -> Table:
+    if entity is None:
+        raise InputError("max_missing needs entity, the column that says whose rows they are.")
+    entities = require_column(table, entity, "entity")
+    shares = _missing_cells(table, columns).mean(axis=1).groupby(entities, sort=False).mean()
+    sparse = shares[shares > most + 1e-12]
+    named = listing((f"{name} ({share:.0%})" for name, share in sparse.items()), 6)
+    return _keep(table, ~entities.isin(sparse.index), f"of entities over {most:.0%} missing: {named}")
