@@ -81,36 +81,44 @@ def _find_start(
     grid: Grid, filled: np.ndarray, used: np.ndarray, options: ReadOptions, expect: Sequence[str]
 ) -> tuple[int, bool]:
     """The table's first row, as a position in `used`, and whether that row is a header."""
-    if options.header:
-        at = np.flatnonzero(grid.lines[used] == options.header) if options.header is not True else None
-        if at is not None and not len(at):
+    if not isinstance(options.header, bool | None):
+        at = np.flatnonzero(grid.lines[used] == options.header)
+        if not len(at):
             raise InputError(f"header = {options.header}, but that line is empty.")
-        if at is not None:
-            return int(at[0]), True
+        return int(at[0]), True
 
     counts = filled[used[:HEAD_ROWS]].sum(axis=1)
     full = int(np.argmax(counts >= 0.8 * counts.max()))
-    if options.header is not False and (wanted := set(map(fold, expect))):
-        # A title can be as wide as the table, and a data row can hold an expected name.
-        rows = [grid.row(row) for row in used[: full + 3]]
-        found = [(len(wanted.intersection(map(fold, row))), -abs(at - full)) for at, row in enumerate(rows)]
-        best = found.index(max(found))
-        matches = found[best][0]
-        if matches > 1 or (matches and (best == full or _is_header(grid, used[best:]))):
-            if best >= full or 2 * counts[best] > counts[full] or not _is_header(grid, used[full:]):
-                return best, True
-    if options.header is not False and _is_header(grid, used[full:]):
-        return full, True
+    if options.header is not False:
+        if (named := _row_with_names(grid, used, counts, full, expect)) is not None:
+            return named, True
+        if _is_header(grid, used[full:]):
+            return full, True
 
     # The first full row is data. Above it may lie sparser data, and a header with blank cells.
     for start in range(full, 0, -1):
-        above = used[start - 1]
-        if options.header is not False and 2 * counts[start - 1] >= counts[full] and counts[start - 1] > 1:
-            if _is_header(grid, used[start - 1 :]):
-                return start - 1, True
-        if counts[start - 1] == 1 and not any(map(is_number, grid.row(above))):
+        count = counts[start - 1]
+        could_be_header = options.header is not False and count > 1 and 2 * count >= counts[full]
+        if could_be_header and _is_header(grid, used[start - 1 :]):
+            return start - 1, True
+        if count == 1 and not any(map(is_number, grid.row(used[start - 1]))):
             return start, options.header is True
     return 0, options.header is True
+
+
+def _row_with_names(
+    grid: Grid, used: np.ndarray, counts: np.ndarray, full: int, expect: Sequence[str]
+) -> int | None:
+    """The row near the first full one that holds the most expected names, if it can be the header."""
+    wanted = set(map(fold, expect))
+    matches = [len(wanted.intersection(map(fold, grid.row(row)))) for row in used[: full + 3] if wanted]
+    if not any(matches):
+        return None
+    best = max(range(len(matches)), key=lambda at: (matches[at], -abs(at - full)))
+    # A title such as "Quarter: 2019Q1" can hold an expected name, and so can a row of data.
+    is_title = best < full and 2 * counts[best] <= counts[full] and _is_header(grid, used[full:])
+    is_data = best > full and not _is_header(grid, used[best:])
+    return None if is_title or is_data else best
 
 
 def _is_header(grid: Grid, rows: np.ndarray) -> bool:
@@ -192,8 +200,9 @@ def _check_widths(grid: Grid, filled: np.ndarray, header: int, rows: np.ndarray)
     overflowing = rows[(grid.widths[rows] > width) & filled[rows, named:].any(axis=1)]
     if len(overflowing):
         raise InputError(
-            f"Line {grid.lines[overflowing[0]]} has {grid.widths[overflowing[0]]} cells, but the header on line "
-            f"{grid.lines[header]} has {width}. Quote values that hold the separator, or set separator or header."
+            f"Line {grid.lines[overflowing[0]]} has {grid.widths[overflowing[0]]} cells, but the header on "
+            f"line {grid.lines[header]} has {width}. Quote the values that hold the separator, "
+            "or set separator or header."
         )
     short = rows[grid.widths[rows] < named]
     return (

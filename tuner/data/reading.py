@@ -12,10 +12,10 @@ import pandas as pd
 import pyarrow as pa
 
 from tuner.data.cells import Cells, Grid
-from tuner.data.columns import Column, ColumnReader
 from tuner.data.delimited import read_arff, read_delimited
 from tuner.data.options import ReadOptions
 from tuner.data.outline import find_outline, fold
+from tuner.data.parsing import Column, ColumnReader
 from tuner.data.table import Table, check_size
 from tuner.errors import InputError, listing
 

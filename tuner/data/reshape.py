@@ -22,7 +22,7 @@ from tuner.errors import InputError, listing, suggest
 
 
 def relayout(table: Table, options: TableOptions, *, entity: str | None, time: str | None) -> Table:
-    """The layout and rename steps alone, for a file to predict. One that is a panel already passes through."""
+    """The layout and rename steps alone, for a file to predict. A panel passes through."""
     table = rename_columns(table, options.rename)
     if options.periods_as_columns and time not in table.frame:
         table = _stack(table, options, time)
