@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dpotrs
+from scipy.linalg.lapack import dpotrs
 
 from tuner.errors import InputError
 from tuner.models.anfis.premises import BLOCK_CELLS, row_blocks
@@ -18,6 +18,7 @@ from tuner.models.anfis.premises import BLOCK_CELLS, row_blocks
 LARGEST_SYSTEM = 6_000  # unknowns; three square matrices of this side stay under 1 GB
 MOST_RULES_LISTED = 100_000
 MOST_RULES_SEARCHED = 1_000  # for the strongest, in a grid too large to list
+WIDEST_BEAM = 5_000
 GRAM_PASS_COST = 100  # floating-point operations that one group's passes over a Gram entry are worth
 
 
@@ -80,7 +81,7 @@ class GramForm:
     def _beam_search(self, top: int) -> Ranking:
         """Grow rules a group at a time, keeping those whose best completion could cover the most."""
         rows = len(self.dual)
-        beam = max(MOST_RULES_SEARCHED, 4 * BLOCK_CELLS // rows)
+        beam = min(WIDEST_BEAM, max(MOST_RULES_SEARCHED, 4 * BLOCK_CELLS // rows))
         peaks = self.weights.max(axis=1)
         choices, firing = np.zeros((1, 0), dtype=int), np.ones((1, rows))
         for group, count in enumerate(self.counts):
@@ -171,11 +172,13 @@ def _gram(weights: np.ndarray, terms: np.ndarray, weights_2: np.ndarray, terms_2
 
 def _ridge_solve(matrix: np.ndarray, right_side: np.ndarray, ridge: float) -> np.ndarray:
     """Solve by Cholesky. Where rounding swallows the ridge, the diagonal is raised by a trace of itself."""
-    factor = np.empty_like(matrix)
+    diagonal = matrix.diagonal().copy()
     for trace in (0.0, 1e-12, 1e-9, 1e-6):
-        factor[:] = matrix
-        factor.flat[:: len(factor) + 1] = matrix.diagonal() * (1 + trace) + ridge
-        _, failed = dpotrf(factor.T, lower=True, clean=False, overwrite_a=True)
-        if not failed:
-            return dpotrs(factor.T, right_side, lower=True)[0]
+        np.fill_diagonal(matrix, diagonal * (1 + trace) + ridge)
+        try:
+            factor = np.linalg.cholesky(matrix.T)  # SciPy's holds the GIL
+        except np.linalg.LinAlgError:
+            continue
+        np.fill_diagonal(matrix, diagonal)
+        return dpotrs(factor.T, right_side)[0]
     raise InputError("ANFIS cannot solve for its consequents. Scale the inputs, or raise `ridge`.")

@@ -83,9 +83,7 @@ class ANFISRegressor(RegressorMixin, BaseEstimator):
 
         layout, counts = self._layout(x, len(terms))
         solver = cheaper_solver(len(target), counts, len(terms))
-        parameters = np.array(SHAPES[self.shape].start(layout))
-        SHAPES[self.shape].repair(parameters, layout)
-        untrained = Partition(str(self.shape), parameters, counts, self.clusters is not None)
+        untrained = Partition.start(str(self.shape), layout, counts, self.clusters is not None)
         if self.shrink_to == "linear":
             prior = linear_prior(untrained, layout, x, target, self.order)
         else:
@@ -95,9 +93,10 @@ class ANFISRegressor(RegressorMixin, BaseEstimator):
         best, history = train(problem, untrained, layout, self.epochs, self.step)
         ranges = np.column_stack([x.min(axis=1), x.max(axis=1)])
         self.system_ = FuzzySystem(
-            best.premises, untrained, best.consequents, prior, self.order, ranges, units
+            best.premises, untrained, best.consequents, prior, int(self.order), ranges, units
         )
         self.training_rmse_ = units.target_scale * np.array(history)
+        self.input_names_: list[str] | None = None
         return self
 
     def predict(self, X: ArrayLike) -> np.ndarray:
@@ -162,7 +161,7 @@ class ANFISRegressor(RegressorMixin, BaseEstimator):
 
     def _names(self, names: Sequence[str] | None) -> list[str]:
         if names is None:
-            names = getattr(self, "feature_names_in_", getattr(self, "input_names_", None))
+            names = getattr(self, "feature_names_in_", self.input_names_)
         if names is None:
             return [f"x{number}" for number in range(1, self.n_features_in_ + 1)]
         if isinstance(names, str) or len(names) != self.n_features_in_:

@@ -7,6 +7,7 @@ input, whose choices are its sets. Any other rule base is one group, whose choic
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -40,13 +41,22 @@ class Partition:
     parameters: np.ndarray  # parameters by inputs by sets by 1
     counts: list[int]  # of choices in each group
     clustered: bool
+    divides: np.ndarray  # for each input, whether its sets differ; if not, they cancel out and are ignored
+
+    @classmethod
+    def start(cls, shape: str, layout: Layout, counts: list[int], clustered: bool) -> Self:
+        parameters = np.array(SHAPES[shape].start(layout))
+        SHAPES[shape].repair(parameters, layout)
+        return cls(
+            shape, parameters, counts, clustered, (parameters != parameters[:, :, :1]).any(axis=(0, 2, 3))
+        )
 
     def weights(self, x: np.ndarray) -> np.ndarray:
         """The factors of firing, for `x` of inputs by rows."""
         logs = np.empty((len(self.counts), max(self.counts), x.shape[1]))
         for rows in row_blocks(x.shape[1], self.parameters.size):
             block = SHAPES[self.shape].log_membership(x[:, None, rows], self.parameters)
-            logs[..., rows] = block.sum(axis=0) if self.clustered else block
+            logs[..., rows] = block[self.divides].sum(axis=0) if self.clustered else block
         for group, count in enumerate(self.counts):
             if count < logs.shape[1]:
                 logs[group, count:] = -np.inf
@@ -58,6 +68,7 @@ class Partition:
         for rows in row_blocks(x.shape[1], self.parameters.size):
             derivatives = SHAPES[self.shape].derivatives(x[:, None, rows], self.parameters)
             total[..., 0] += np.vecdot(np.array(derivatives), by_log_weight[..., rows])
+        total[:, ~self.divides] = 0
         return total
 
 

@@ -94,9 +94,7 @@ def list_rules(system: FuzzySystem, top: int | None) -> tuple[RuleList, Ranking]
             premises, antecedents=antecedents, importance=importance, is_or=premises.is_or[rules]
         )
         return replace(listed, sets=sets), ranking
-    # A set that every rule shares cancels out of the weighted average, so it is no condition.
-    matters = [any(not np.array_equal(each.parameters, own[0].parameters) for each in own) for own in sets]
-    antecedents = (ranking.choices + 1) * np.array(matters)
+    antecedents = (ranking.choices + 1) * premises.divides
     return RuleList(sets, antecedents, np.ones(len(antecedents)), np.zeros(len(antecedents), bool)), ranking
 
 

@@ -82,7 +82,8 @@ def _plane(x: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, float]:
     # The column of ones sets the scale for COLLINEAR, even when no input varies.
     design = np.column_stack([x.T - mean, np.ones(len(target))])
     fit = np.linalg.lstsq(design, target, rcond=COLLINEAR)[0]
-    return fit[:-1], fit[-1] - fit[:-1] @ mean
+    slopes = fit[:-1] * x.any(axis=1)  # a constant input is all zeros, and gets no rounding error for a slope
+    return slopes, fit[-1] - slopes @ mean
 
 
 def _step_factor(history: list[float]) -> float:
