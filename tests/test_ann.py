@@ -138,7 +138,8 @@ def test_threads_memory_layout_and_processes_change_nothing():
             np.testing.assert_array_equal(model.predict(rows), expected)
     script = (
         "from sklearn.datasets import make_friedman1; from tuner.models.ann import ANNRegressor;"
-        "X, y = make_friedman1(500, 5, random_state=0); print(ANNRegressor().fit(X, y).predict(X).tobytes().hex())"
+        "X, y = make_friedman1(500, 5, random_state=0);"
+        "print(ANNRegressor().fit(X, y).predict(X).tobytes().hex())"
     )
     assert (
         subprocess.check_output([sys.executable, "-c", script], text=True).strip() == expected.tobytes().hex()

@@ -33,7 +33,9 @@ def simulated(n_classes, rows=400, seed=0):
 def reference(fold, n_classes, params, mask, seed=0):
     keep = mask[fold.source]
     family = DecisionTreeClassifier if n_classes else DecisionTreeRegressor
-    tree = family(**params, random_state=seed).fit(fold.train[:, keep], fold.target)
+    # Between equal cuts of weighted rows, rounding decides before the seed can. So let the seed move that.
+    jitter = 1 + 1e-13 * np.random.default_rng(seed).random(len(fold.target)) if seed else None
+    tree = family(**params, random_state=seed).fit(fold.train[:, keep], fold.target, jitter)
     if not n_classes:
         return tree.predict(fold.test[:, keep])
     scores = np.zeros((len(fold.test), n_classes))
@@ -72,7 +74,7 @@ TASKS = [(0, {})] + [
 )
 def test_equals_scikit_learn_wherever_its_seed_does_not_matter(n_classes, task, limits):
     folds, params = make_folds(*simulated(n_classes, rows=600)), task | limits
-    seeded = np.array([references(folds, n_classes, params, EVERY, seed) for seed in range(6)])
+    seeded = np.array([references(folds, n_classes, params, EVERY, seed) for seed in range(8)])
     untied = np.ptp(seeded, axis=0).reshape(600, -1).max(axis=1) < EXACT
     assert untied.mean() > 0.8
     np.testing.assert_allclose(

@@ -128,7 +128,7 @@ def _best_by_counts(
     criterion: int,
     counts: np.ndarray,
 ) -> tuple[float, int, int]:
-    """The same for any number of classes. `purity[label, n]` is a class's term in a side with n of its rows."""
+    """The same for any number of classes. `purity[label, n]` is the term for n rows of a class."""
     for label in range(len(class_weight)):
         counts[0, label] = 0
     for i in range(node.start, node.end):

@@ -24,8 +24,11 @@ SIGMOID, TANH, RELU = 0.5, 1.0, 0.0
 FIRST_STEP, LEAST_STEP, MOST_STEP = np.float32(0.01), np.float32(1e-6), np.float32(1.0)
 GROW, SHRINK = np.float32(1.2), np.float32(0.5)
 NEGLIGIBLE = 1e-15
+INPUT_SCALE = 0.3  # small first weights start the network nearly linear, even on outlying rows
+MOST_ORTHOGONAL = 16  # neurons made orthogonal to each other; in wider layers chance does nearly as well
 
-inner = kernel(fast=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)  # only kernels call these
+# For functions that only kernels call and that allocate nothing: no wrappers, no reference counting.
+inner = kernel(fast=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False)
 
 
 def workspace(widths: np.ndarray, rows: int) -> np.ndarray:
@@ -169,6 +172,30 @@ def _backward(
         first = source
 
 
+@inner
+def _initialise(
+    widths: np.ndarray, gain: float, alpha: float, weights: np.ndarray, penalties: np.ndarray
+) -> None:
+    """Turn noise into orthogonal neurons, which pass a signal through many layers at a steady size."""
+    start = 0
+    for layer in range(1, len(widths)):
+        fan_in = widths[layer - 1]
+        length = INPUT_SCALE if layer == 1 else np.sqrt(2.0) if gain == RELU else 1.0 / (gain * gain)
+        for neuron in range(widths[layer]):
+            for back in range(neuron % min(fan_in, MOST_ORTHOGONAL), -1, -1):
+                other, overlap = start - back * (fan_in + 1), NEGLIGIBLE
+                for i in range(fan_in):
+                    overlap += weights[start + i] * weights[other + i]
+                # Take away an earlier neuron's direction or, last of all, its own excess length.
+                excess = overlap / (length * length) if back else 1.0 - length / np.sqrt(overlap)
+                for i in range(fan_in):
+                    weights[start + i] -= excess * weights[other + i]
+            for i in range(fan_in):
+                penalties[start + i] = alpha
+            weights[start + fan_in] = penalties[start + fan_in] = 0.0
+            start += fan_in + 1
+
+
 @kernel(fast=False)
 def train(
     inputs: np.ndarray,
@@ -176,15 +203,17 @@ def train(
     row_weights: np.ndarray,
     widths: np.ndarray,
     gain: float,
-    penalties: np.ndarray,
+    alpha: float,
     epochs: int,
     weights: np.ndarray,
     units: np.ndarray,
 ) -> None:
-    """Move `weights` to minimise the rows' weighted loss plus half of `penalties` times their squares."""
+    """Minimise the rows' weighted loss plus alpha / 2 times the squared weights, which come in as noise."""
     size, zero = len(weights), np.float32(0.0)
-    memory = np.empty((4, size), np.float32)
+    memory = np.empty((5, size), np.float32)
     gradient, block_gradient, previous, steps = memory[0], memory[1], memory[2], memory[3]
+    penalties = memory[4]
+    _initialise(widths, gain, alpha, weights, penalties)
     for i in range(size):
         previous[i], steps[i] = zero, FIRST_STEP
     for _ in range(epochs):

@@ -1,6 +1,5 @@
 """Feed-forward neural networks with scikit-learn's interface, on the compiled Rprop trainer."""
 
-import math
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from numbers import Integral, Real
@@ -52,11 +51,10 @@ class _Network(BaseEstimator):
         epochs = _count("epochs", self.epochs, MOST_EPOCHS)
         if not (isinstance(self.alpha, Real) and 0 <= self.alpha <= MOST_ALPHA):
             raise InputError(f"alpha must be a number from 0 to {MOST_ALPHA:g}, not {self.alpha!r}.")
-        weights, is_bias = _first_weights(widths, gain, _generator(self.random_state))
-        penalties = np.where(is_bias, np.float32(0), np.float32(self.alpha))
+        weights = _generator(self.random_state).standard_normal(_n_weights(widths), np.float32)
         self.input_mean_, self.input_scale_ = _mean_and_scale(X)
         tables = self._inputs(X), _as_table(targets), _as_table(row_weights[:, None])
-        mlp.train(*tables, widths, gain, penalties, epochs, weights, mlp.workspace(widths, len(X)))
+        mlp.train(*tables, widths, gain, float(self.alpha), epochs, weights, mlp.workspace(widths, len(X)))
         self.widths_, self.gain_, self.weights_, self.n_iter_ = widths, gain, weights, epochs
 
     def _outputs(self, X: ArrayLike) -> np.ndarray:
@@ -188,20 +186,6 @@ def _generator(random_state: Any) -> np.random.Generator:
 
 def _n_weights(widths: np.ndarray) -> int:
     return sum((fan_in + 1) * width for fan_in, width in pairwise(widths.tolist()))
-
-
-def _first_weights(
-    widths: np.ndarray, gain: float, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    """Random weights that keep the signal's size from layer to layer, and which of them are biases."""
-    slope = gain**2 or math.sqrt(0.5)
-    bounds = []
-    for layer, (fan_in, width) in enumerate(pairwise(widths.tolist())):
-        bound = np.full((width, fan_in + 1), math.sqrt(3 / fan_in) / (slope if layer else 1.0))
-        bound[:, -1] = 0.0
-        bounds.append(bound.ravel())
-    flat = np.concatenate(bounds)
-    return (flat * rng.uniform(-1.0, 1.0, len(flat))).astype(np.float32), flat == 0.0
 
 
 def _mean_and_scale(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
