@@ -211,13 +211,19 @@ def test_max_iter_keeps_the_truncated_solution():
     assert_agrees(folds, 2, {"C": 0.1, "max_iter": 5})
 
 
-def test_the_default_limit_ends_a_hopeless_candidate():
-    folds = split(*simulated(2))
-    evaluate, params = SvmFolds(folds, 2), {"kernel": "linear", "C": 1e5}
-    limit = iteration_limit(len(folds[0].train))
-    by_default = evaluate(params, ALL).scores
-    assert_array_equal(by_default, evaluate(params | {"max_iter": limit}, ALL).scores)
-    assert not np.array_equal(by_default, evaluate(params | {"max_iter": limit + 1000}, ALL).scores)
+def test_a_low_max_iter_is_not_outrun():
+    evaluate, params = SvmFolds(split(*simulated(2)), 2), {"kernel": "linear", "C": 1000}
+    cut_short, converged = evaluate(params | {"max_iter": 1000}, ALL), evaluate(params, ALL)
+    assert np.abs(cut_short.scores - converged.scores).max() > 0.1
+
+
+@pytest.mark.parametrize("n_classes", [0, 2])
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+def test_repeated_rows_and_a_high_c_agree_within_the_default_limit(n_classes, kernel):
+    X, y = simulated(n_classes)
+    folds = split(X.round(), y)
+    params = {"kernel": kernel, "C": 200, "max_iter": iteration_limit(len(X))} | TIGHT
+    assert_agrees(folds, n_classes, params, np.arange(8) < 3, AGREEMENT_BY_DEFAULT, flipped_votes=0.01)
 
 
 @pytest.mark.parametrize("n_classes", [0, 2, 4])
@@ -250,4 +256,4 @@ def test_a_small_cache_changes_nothing(monkeypatch, cache_bytes):
 
 
 def test_the_cache_is_bounded():
-    assert smo.allocate(200_000, 10).cache.nbytes <= smo.CACHE_BYTES
+    assert smo.allocate(200_000, 10)[0].cache.nbytes <= smo.CACHE_BYTES

@@ -5,7 +5,9 @@ One dual serves classes and numbers. With K the kernel matrix, it minimises
     coef' K coef / 2 - target' coef + epsilon |coef|,    lower <= coef <= upper,    sum(coef) = 0.
 
 Classes have targets of 1 and -1, no epsilon, and one bound at zero. Each step moves weight between two
-coefficients, chosen by the second-order rule of Fan, Chen and Lin (2005), as in libsvm.
+coefficients, chosen by the second-order rule of Fan, Chen and Lin (2005), as in libsvm. Such steps
+soon find which coefficients lie between their bounds, but crawl to their values when C is high, so now and
+then Newton's method moves all of those at once.
 """
 
 import math
@@ -18,11 +20,16 @@ from tuner.kernels.jit import kernel
 
 LANES = 16  # rows are padded to whole vectors, so that no loop ends in scalar code
 BLOCK = 8  # columns are padded to whole blocks, each summed in one pass over a kernel row
+GAP = 80  # between arrays, so that LLVM's overlap checks, and with them rounding, never depend on addresses
 LINEAR = 0.0  # the gamma that stands for the linear kernel
-CACHE_BYTES = 128 * 2**20  # of kernel rows, for each of a call's two duals
+CACHE_BYTES = 256 * 2**20  # of kernel rows, for each call
 FLATTEST = float32(1e-12)  # libsvm's floor on curvature
 RESOLUTION = 5e-7  # relative to the residuals, the smallest gap that float32 can close
-STEPS_BEFORE_SHRINKING = 300
+ROUND = 50  # steps between chances to use Newton's method
+STEP_COST = 70  # of a step for each row, where Newton's method costs 1 for each cube of its size
+MOST_FREE = 766  # coefficients that Newton's method may move at once
+RIDGE = 2e-7  # covers the rounding of kernel values, which can make their matrix indefinite
+
 
 # These allocate nothing, and counting references to their arrays would cost as much as their arithmetic.
 _helper = kernel(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
@@ -30,22 +37,36 @@ _inlined = kernel(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, fo
 
 
 class Dual(NamedTuple):
-    """Room for one problem. Every array but `cache` has an entry per training row."""
+    """Room for one problem. From `origin` to `tenant`, arrays have an entry per training row."""
 
     points: np.ndarray  # columns by rows
+    probe: np.ndarray  # the point whose kernel row is wanted
     origin: np.ndarray  # where each row was gathered from
     coef: np.ndarray
     lower: np.ndarray
     upper: np.ndarray
+    pending: np.ndarray  # float64 changes to the residuals: they are large, and nearly cancel
     residual: np.ndarray  # target - K coef
     rise: np.ndarray  # residual + rise is the gain from raising a coefficient; -inf at its upper bound
     fall: np.ndarray  # residual + fall is the loss from lowering it; inf at its lower bound
     diagonal: np.ndarray
     rank: np.ndarray  # integers whose order is that of the floats being compared
-    cache: np.ndarray  # kernel rows, end to end, computed when first needed
     slot: np.ndarray  # where in the cache each row is, or -1
     tenant: np.ndarray  # which row each slot holds, or -1
+    cache: np.ndarray  # kernel rows, end to end, computed when first needed
     clock: np.ndarray  # one number: the slot to fill next
+
+
+class Newton(NamedTuple):
+    """Room for moving the free coefficients together. The first five have an entry for each of them."""
+
+    free: np.ndarray  # its row
+    coef: np.ndarray
+    stops: np.ndarray  # by two: how far it may fall, and rise
+    direction: np.ndarray
+    moving: np.ndarray  # 1, or 0 once it has met a stop
+    system: np.ndarray  # equations on the left, beside the inverse that their elimination builds
+    inverse_pivot: np.ndarray
 
 
 class Shape(NamedTuple):
@@ -57,36 +78,30 @@ class Shape(NamedTuple):
     epsilon: float
 
 
-def allocate(n_rows: int, n_columns: int) -> Dual:
+def allocate(n_rows: int, n_columns: int) -> tuple[Dual, Newton]:
     """Room for problems up to this size."""
-    width = -(-n_rows // LANES) * LANES
+    width, height = _padded.py_func(n_rows, LANES), _padded.py_func(n_columns, BLOCK)
     slots = min(width, max(2, CACHE_BYTES // (4 * width)))
-    # The gap after each array keeps LLVM's overlap checks, and so the rounding, independent of addresses.
-    stride = width + 5 * LANES
-    height = -(-n_columns // BLOCK) * BLOCK + 8
-    memory = np.empty(LANES + height * stride + slots * width, float32)
-    memory = memory[-memory.ctypes.data % 64 // 4 :][: len(memory) - LANES]
-    table = memory[: height * stride].reshape(height, stride)
-    rank, origin, slot, tenant = table[4:8].view(int32)
-    coef, lower, upper = np.empty((3, stride))
-    residual, rise, fall, diagonal = table[:4]
-    cache, clock = memory[table.size :], np.empty(1, np.int64)
-    return Dual(
-        table[8:],
-        origin,
-        coef,
-        lower,
-        upper,
-        residual,
-        rise,
-        fall,
-        diagonal,
-        rank,
-        cache,
-        slot,
-        tenant,
-        clock,
+    singles, doubles = _table(9 + height, width, float32), _table(8, 2 * width, np.float64)
+    residual, rise, fall, diagonal = singles[:4]
+    rank, origin, slot, tenant, free = singles[4:9].view(int32)
+    coef, lower, upper, pending, free_coef, direction, moving, inverse_pivot = doubles
+    per_row = origin, coef, lower, upper, pending, residual, rise, fall, diagonal, rank, slot, tenant
+    probe, cache = _table(1, height, float32)[0], _table(1, slots * width, float32)[0, :-GAP]
+    side = 2 * _padded.py_func(min(n_rows, MOST_FREE) + 2, BLOCK)
+    stops, system = np.empty((width, 2)), _table(side, side + BLOCK, np.float64)
+    return (
+        Dual(singles[9:], probe, *per_row, cache, np.empty(1, np.int64)),
+        Newton(free, free_coef, stops, direction, moving, system, inverse_pivot),
     )
+
+
+def _table(height: int, width: int, dtype: type) -> np.ndarray:
+    """Empty rows that start on cache lines and end in a gap."""
+    size = height * (width + GAP)
+    memory = np.empty(size + LANES, dtype)
+    start = -memory.ctypes.data % 64 // memory.itemsize
+    return memory[start : start + size].reshape(height, -1)
 
 
 @_inlined
@@ -106,22 +121,13 @@ def _decay(x: float32) -> float32:
 
 
 @_helper
-def _fill_row(row: np.ndarray, points: np.ndarray, shape: Shape, others: np.ndarray, other: int) -> None:
-    """The kernel between each of `points` and one of `others`."""
+def _fill_row(row: np.ndarray, points: np.ndarray, probe: np.ndarray, shape: Shape) -> None:
+    """The kernel between each of `points` and `probe`."""
     for t in range(len(row)):
         row[t] = 0
     for block in range(_padded(shape.columns, BLOCK) // BLOCK):
-        p, o = points[block * BLOCK :], others[block * BLOCK :]
-        x = (
-            o[0, other],
-            o[1, other],
-            o[2, other],
-            o[3, other],
-            o[4, other],
-            o[5, other],
-            o[6, other],
-            o[7, other],
-        )
+        p, rest = points[block * BLOCK :], probe[block * BLOCK :]
+        x = (rest[0], rest[1], rest[2], rest[3], rest[4], rest[5], rest[6], rest[7])  # held in registers
         if shape.gamma == LINEAR:
             for t in range(len(row)):
                 total = row[t]
@@ -139,7 +145,7 @@ def _fill_row(row: np.ndarray, points: np.ndarray, shape: Shape, others: np.ndar
             row[t] = _decay(float32(shape.gamma) * row[t])
 
 
-@_inlined
+@_helper
 def _cached_row(dual: Dual, shape: Shape, i: int, in_use: int) -> int:
     """Where kernel row `i` starts in the cache. A full cache drops its oldest row, but never `in_use`."""
     width = _padded(shape.rows, LANES)
@@ -151,7 +157,9 @@ def _cached_row(dual: Dual, shape: Shape, i: int, in_use: int) -> int:
         if dual.tenant[slot] >= 0:
             dual.slot[dual.tenant[slot]] = -1
         dual.slot[i], dual.tenant[slot], dual.clock[0] = slot, i, slot + 1
-        _fill_row(dual.cache[slot * width : (slot + 1) * width], dual.points, shape, dual.points, i)
+        for k in range(shape.columns):
+            dual.probe[k] = dual.points[k, i]
+        _fill_row(dual.cache[slot * width : (slot + 1) * width], dual.points, dual.probe, shape)
     return dual.slot[i] * width
 
 
@@ -161,6 +169,7 @@ def _gather(dual: Dual, shape: Shape, source: np.ndarray, columns: np.ndarray) -
     for k in range(_padded(shape.columns, BLOCK)):
         filled = shape.rows if k < shape.columns else 0
         column, points = source[columns[k] if filled else 0], dual.points[k]
+        dual.probe[k] = 0
         for t in range(filled):
             points[t] = column[np.uint32(dual.origin[t])]
         padding = points[filled : _padded(shape.rows, LANES)]
@@ -175,16 +184,23 @@ def _set_coef(dual: Dual, t: int, coef: float, epsilon: float) -> None:
     dual.fall[t] = np.inf if coef <= dual.lower[t] else -epsilon if coef > 0 else epsilon
 
 
+@_inlined
+def _stops(dual: Dual, t: int) -> tuple[float, float]:
+    """How far a coefficient may fall and rise. The objective has a kink at zero, so that stops it too."""
+    return (0.0 if dual.coef[t] > 0 else dual.lower[t]), (0.0 if dual.coef[t] < 0 else dual.upper[t])
+
+
 @_helper
 def _begin(dual: Dual, shape: Shape) -> None:
-    """Given points, coefficients, bounds and residuals, derive the rest. Padding can move neither way."""
+    """Given points, bounds and targets, start from zero. Padding can move neither way."""
     width = _padded(shape.rows, LANES)
     dual.clock[0] = 0
     for t in range(shape.rows, width):
-        dual.coef[t] = dual.lower[t] = dual.upper[t] = dual.residual[t] = 0
+        dual.lower[t] = dual.upper[t] = dual.residual[t] = 0
     for t in range(width):
-        _set_coef(dual, t, dual.coef[t], shape.epsilon)
+        _set_coef(dual, t, 0.0, shape.epsilon)
         dual.slot[t] = dual.tenant[t] = -1
+        dual.pending[t] = 0
         dual.diagonal[t] = shape.gamma != LINEAR
     if shape.gamma == LINEAR:
         for k in range(shape.columns):
@@ -204,12 +220,12 @@ def _last_index(rank: np.ndarray, width: int, wanted: int32) -> int:
     found = int32(0)
     for t in range(width):
         found = max(found, int32(t) if rank[t] == wanted else int32(0))
-    return found
+    return np.int64(found)
 
 
 @_helper
-def _descend(dual: Dual, shape: Shape, tol: float, most_steps: int) -> tuple[int, bool]:
-    """Take steps until no pair's gap reaches `tol`. Returns their number, and whether that happened."""
+def _descend(dual: Dual, shape: Shape, tol: float, most_steps: int) -> bool:
+    """Take steps until no pair's gap reaches `tol`. Returns whether that happened."""
     width = _padded(shape.rows, LANES)
     residual, rise, fall, diagonal, rank = dual.residual, dual.rise, dual.fall, dual.diagonal, dual.rank
     row_i = row_j = diagonal[:]
@@ -236,84 +252,146 @@ def _descend(dual: Dual, shape: Shape, tol: float, most_steps: int) -> tuple[int
             best = max(best, rank[t])
             widest = max(widest, float32(gap).view(int32))
         if int32(widest).view(float32) < max(tol, RESOLUTION * abs(highest)):
-            return steps, True
+            return True
         j = _last_index(rank, width, best)
         row_j = dual.cache[_cached_row(dual, shape, j, i) :]
 
-        # The objective has a kink at zero, so a coefficient stops there as it does at a bound.
         coef_i, coef_j = dual.coef[i], dual.coef[j]
-        stop_i = 0.0 if coef_i < 0 else dual.upper[i]
-        stop_j = 0.0 if coef_j > 0 else dual.lower[j]
+        stop_i, stop_j = _stops(dual, i)[1], _stops(dual, j)[0]
         curvature = max(diagonal_i + diagonal[j] - float32(2) * row_i[j], FLATTEST)
         step = min((highest - (residual[j] + fall[j])) / curvature, stop_i - coef_i, coef_j - stop_j)
         _set_coef(dual, i, stop_i if step == stop_i - coef_i else coef_i + step, shape.epsilon)
         _set_coef(dual, j, stop_j if step == coef_j - stop_j else coef_j - step, shape.epsilon)
-    return most_steps, False
+    return False
+
+
+@_inlined
+def _is_free(dual: Dual, t: int) -> bool:
+    return (dual.coef[t] != 0) & (dual.lower[t] < dual.coef[t]) & (dual.coef[t] < dual.upper[t])
 
 
 @_helper
-def _extremes(dual: Dual, shape: Shape) -> tuple[float, float]:
-    """The highest gain from raising a coefficient and the lowest loss from lowering one."""
-    highest, lowest = -np.inf, np.inf
-    for t in range(shape.rows):
-        highest = max(highest, dual.residual[t] + dual.rise[t])
-        lowest = min(lowest, dual.residual[t] + dual.fall[t])
-    return highest, lowest
+def _eliminate(newton: Newton, r: int, column: int, start: int, stop: int) -> None:
+    """Subtract from part of row `r` what clearing `column` takes of each earlier row."""
+    system, inverse = newton.system, newton.inverse_pivot
+    start &= -BLOCK
+    row = system[r, start : _padded(stop, BLOCK)]
+    for e in range(0, r - 3, 4):
+        rows = system[e, start:], system[e + 1, start:], system[e + 2, start:], system[e + 3, start:]
+        a, b = system[e, column] * inverse[e], system[e + 1, column] * inverse[e + 1]
+        c, d = system[e + 2, column] * inverse[e + 2], system[e + 3, column] * inverse[e + 3]
+        for t in range(len(row)):
+            row[t] -= a * rows[0][t] + b * rows[1][t] + c * rows[2][t] + d * rows[3][t]
+    for e in range(r & -4, r):
+        earlier, factor = system[e, start:], system[e, column] * inverse[e]
+        for t in range(len(row)):
+            row[t] -= factor * earlier[t]
 
 
 @_helper
-def _descend_shrunk(
-    dual: Dual, part: Dual, shape: Shape, in_order: np.ndarray, tol: float, most_steps: int
-) -> int:
-    """Descend on only the rows that could move now, if they are few. Returns the number of steps."""
-    highest, lowest = _extremes(dual, shape)
-    rows = np.int64(0)
-    for t in range(shape.rows):
-        if dual.residual[t] + dual.rise[t] >= lowest or dual.residual[t] + dual.fall[t] <= highest:
-            part.origin[rows], part.residual[rows] = t, dual.residual[t]
-            part.coef[rows], part.lower[rows], part.upper[rows] = dual.coef[t], dual.lower[t], dual.upper[t]
-            rows += 1
-    if rows < 2 or 2 * rows > shape.rows:
-        return 0
-    shrunk = Shape(rows, shape.columns, shape.gamma, shape.epsilon)
-    _gather(part, shrunk, dual.points, in_order)
-    _begin(part, shrunk)
-    steps, _ = _descend(part, shrunk, max(tol, (highest - lowest) / 10), min(most_steps, 50 * rows))
-    for s in range(rows):
-        t = np.int64(part.origin[s])
-        change = float32(part.coef[s] - dual.coef[t])
-        if change != 0:
-            _set_coef(dual, t, part.coef[s], shape.epsilon)
-            row = dual.cache[_cached_row(dual, shape, t, t) :]
-            for u in range(_padded(shape.rows, LANES)):
-                dual.residual[u] -= change * row[u]
-    return steps
+def _pose(newton: Newton, dual: Dual, shape: Shape, size: int) -> None:
+    """The kernel's upper triangle among free rows, then ones for the zero sum, the gradient and an identity."""
+    half, ridge = _padded(size + 2, BLOCK), 0.0
+    for r in range(size + 2):
+        for c in range(2 * half):
+            newton.system[r, c] = 0
+    for r in range(size):
+        ridge = max(ridge, RIDGE * math.sqrt(size) * dual.diagonal[newton.free[r]] + FLATTEST)
+    for r in range(size):
+        t = np.int64(newton.free[r])
+        row, equation = dual.cache[_cached_row(dual, shape, t, t) :], newton.system[r]
+        for c in range(r, size):
+            equation[np.uint32(c)] = row[np.uint32(newton.free[np.uint32(c)])]
+        equation[r] += ridge
+        equation[size] = equation[half + r] = 1
+        equation[size + 1] = dual.residual[t] + dual.rise[t]
+        newton.coef[r], newton.moving[r] = dual.coef[t], 1
+        newton.stops[r, 0], newton.stops[r, 1] = _stops(dual, t)
+
+
+@_helper
+def _walk(newton: Newton, size: int) -> bool:
+    """Head for the optimum of the posed system, turning at each stop. False if it has none."""
+    system, coef, direction, half = newton.system, newton.coef, newton.direction, _padded(size + 2, BLOCK)
+    for r in range(size + 2):
+        _eliminate(newton, r, r, r, half + min(r, size))
+        if r < size and not system[r, r] > 0:
+            return False
+        newton.inverse_pivot[r] = 1 / system[r, r]
+    for c in range(size):
+        direction[c] = -system[size + 1, half + c]
+
+    # Fixing a coefficient is one more constraint, and so one more row to eliminate.
+    for r in range(size + 1, 2 * size):
+        share, blocked = 1.0, -1
+        for c in range(size):
+            room = abs(newton.stops[c, int(direction[c] > 0)] - coef[c])
+            if room < share * abs(direction[c]):
+                share, blocked = room / abs(direction[c]), c
+        for c in range(size):
+            coef[c] += share * direction[c]
+        if blocked < 0:
+            break
+        coef[blocked], newton.moving[blocked] = newton.stops[blocked, int(direction[blocked] > 0)], 0
+        response = system[r, half : 2 * half]
+        for c in range(half):
+            response[c] = 0
+        _eliminate(newton, r, half + blocked, half, half + size)
+        newton.inverse_pivot[r] = 1 / response[blocked]
+        push = direction[blocked] / response[blocked]
+        for c in range(size):
+            direction[c] = newton.moving[c] * (1 - share) * (direction[c] - push * response[c])
+    return True
+
+
+@_helper
+def _adopt(newton: Newton, dual: Dual, shape: Shape, size: int) -> None:
+    """Take the coefficients that the walk reached, and bring the residuals up to date."""
+    width = _padded(shape.rows, LANES)
+    for r in range(size):
+        t = np.int64(newton.free[r])
+        change, row = newton.coef[r] - dual.coef[t], dual.cache[_cached_row(dual, shape, t, t) :]
+        _set_coef(dual, t, newton.coef[r], shape.epsilon)
+        for u in range(width):
+            dual.pending[u] -= change * row[u]
+    for t in range(width):
+        dual.residual[t] += dual.pending[t]
+        dual.pending[t] = 0
+
+
+@kernel(_nrt=False, inline="always")  # as a function of its own, all that it calls would compile once more
+def _solve(dual: Dual, newton: Newton, shape: Shape, tol: float, most_steps: int, use_newton: bool) -> None:
+    """Take rounds of steps, and use Newton's method whenever they have cost about as much as it would."""
+    _begin(dual, shape)
+    work = 0
+    for done in range(0, most_steps, ROUND):
+        if _descend(dual, shape, tol, min(ROUND, most_steps - done)):
+            break
+        size = np.int64(0)
+        for t in range(shape.rows):
+            newton.free[size] = t
+            size += _is_free(dual, t)
+        work += ROUND * STEP_COST * (shape.rows + 200)
+        if use_newton and 2 < size <= MOST_FREE and work > size * size * (size + 50):
+            work = 0
+            _pose(newton, dual, shape, size)
+            if _walk(newton, size):
+                _adopt(newton, dual, shape, size)
 
 
 @_helper
 def _intercept(dual: Dual, shape: Shape) -> float:
-    total, free = 0.0, 0
+    total, n_free, highest, lowest = 0.0, 0, -np.inf, np.inf
     for t in range(shape.rows):
-        if dual.rise[t] == dual.fall[t] and dual.coef[t] != 0:
+        highest = max(highest, dual.residual[t] + dual.rise[t])
+        lowest = min(lowest, dual.residual[t] + dual.fall[t])
+        if _is_free(dual, t):
             total += dual.residual[t] + dual.rise[t]
-            free += 1
-    highest, lowest = _extremes(dual, shape)
-    return total / free if free else (highest + lowest) / 2
+            n_free += 1
+    return total / n_free if n_free else (highest + lowest) / 2
 
 
-@_helper
-def _solve(dual: Dual, part: Dual, shape: Shape, in_order: np.ndarray, tol: float, most_steps: int) -> None:
-    """Alternate between the whole problem, which alone can end the descent, and its moving part."""
-    _begin(dual, shape)
-    while most_steps > 0:
-        steps, converged = _descend(dual, shape, tol, min(most_steps, STEPS_BEFORE_SHRINKING))
-        if converged:
-            return
-        most_steps -= steps
-        most_steps -= _descend_shrunk(dual, part, shape, in_order, tol, most_steps)
-
-
-@kernel(_nrt=False)
+@kernel(_nrt=False, no_cfunc_wrapper=True)
 def fit_and_vote(
     values: np.ndarray,
     targets: np.ndarray,
@@ -326,9 +404,9 @@ def fit_and_vote(
     epsilon: float,
     tol: float,
     most_steps: int,
+    use_newton: bool,
     dual: Dual,
-    part: Dual,
-    in_order: np.ndarray,
+    newton: Newton,
     votes: np.ndarray,
     margins: np.ndarray,
 ) -> None:
@@ -336,7 +414,7 @@ def fit_and_vote(
 
     `values` is folds by columns by rows: training rows sorted by class, then held-out rows. `costs` is C
     for each fold and class. Regression has `targets`, and two classes of which the second is empty;
-    its predictions are the first's margins. `in_order` counts from 0 to the number of columns.
+    its predictions are the first's margins.
     """
     regression = targets.size > 0
     for fold in range(len(values)):
@@ -349,31 +427,28 @@ def fit_and_vote(
                 shape = Shape(n_a + n_b, n_columns[fold], gammas[fold], epsilon)
                 for t in range(shape.rows):
                     dual.origin[t] = starts[a] + t if t < n_a else starts[b] + t - n_a
-                    dual.coef[t] = 0
                     dual.residual[t] = targets[fold, t] if regression else 1 if t < n_a else -1
                     dual.upper[t] = costs[fold, a] if t < n_a else 0
                     dual.lower[t] = 0 if t < n_a and not regression else -costs[fold, b]
                 _gather(dual, shape, values[fold], columns[fold])
-                _solve(dual, part, shape, in_order, tol, most_steps)
+                _solve(dual, newton, shape, tol, most_steps, use_newton)
                 intercept = _intercept(dual, shape)
 
                 n_support = np.int64(0)
                 for t in range(shape.rows):
                     if dual.coef[t] != 0:
-                        part.origin[n_support], part.coef[n_support] = t, dual.coef[t]
+                        dual.origin[n_support], dual.coef[n_support] = dual.origin[t], dual.coef[t]
                         n_support += 1
                 support = Shape(n_support, shape.columns, shape.gamma, epsilon)
-                _gather(part, support, dual.points, in_order)
-                first, n_test = test_starts[fold], test_starts[fold + 1] - test_starts[fold]
-                for t in range(n_test):
-                    dual.origin[t] = starts[-1] + t
-                _gather(dual, Shape(n_test, shape.columns, shape.gamma, epsilon), values[fold], columns[fold])
-                row = part.residual[: _padded(n_support, LANES)]
-                for t in range(n_test):
-                    _fill_row(row, part.points, support, dual.points, t)
+                _gather(dual, support, values[fold], columns[fold])
+                row, first = dual.residual[: _padded(n_support, LANES)], test_starts[fold]
+                for t in range(test_starts[fold + 1] - first):
+                    for k in range(shape.columns):
+                        dual.probe[k] = values[fold, columns[fold, k], starts[-1] + t]
+                    _fill_row(row, dual.points, dual.probe, support)
                     decision = intercept
                     for s in range(n_support):
-                        decision += part.coef[s] * row[s]
+                        decision += dual.coef[s] * row[s]
                     votes[first + t, a if decision > 0 else b] += 1
                     margins[first + t, a] += decision
                     margins[first + t, b] -= decision

@@ -13,6 +13,7 @@ from tuner.models.folds import Fold, Outputs, scores_from_decision
 SHARED_DEFAULTS = {"kernel": "rbf", "C": 1.0, "gamma": "scale", "gamma_factor": 1.0, "tol": 1e-3}
 SVC_DEFAULTS = {**SHARED_DEFAULTS, "class_weight": None}
 SVR_DEFAULTS = {**SHARED_DEFAULTS, "epsilon": 0.1}
+AMPLE_ITERATIONS = 500_000
 
 # Beyond these, float32 cannot be trusted and the estimator takes over.
 LARGEST_VALUE = 1e12  # of a centred value or target, and of its reciprocal: squares must stay in range
@@ -22,7 +23,7 @@ LARGEST_TERM = 2e6  # C times a typical kernel value, or rounding would rival th
 
 def iteration_limit(n_rows: int) -> int:
     """The default `max_iter` for this many training rows: ample for sound candidates, an end to the rest."""
-    return max(500_000, 100 * n_rows)
+    return max(AMPLE_ITERATIONS, 100 * n_rows)
 
 
 class SvmFolds:
@@ -36,7 +37,7 @@ class SvmFolds:
         self._n_train = np.array([len(fold.train) for fold in folds])
         n_test = [len(fold.test) for fold in folds]
         self._test_starts = np.cumsum([0, *n_test])
-        self._most_rows = max(int(self._n_train.max()), *n_test)
+        self._most_rows = int(self._n_train.max())
 
         shape = (len(folds), max(fold.train.shape[1] for fold in folds))
         self._source = np.full(shape, -1)
@@ -77,7 +78,7 @@ class SvmFolds:
 
     def __call__(self, params: Mapping[str, Any], mask: np.ndarray) -> Outputs | None:
         defaults = SVC_DEFAULTS if self._n_classes else SVR_DEFAULTS
-        defaults = {**defaults, "max_iter": iteration_limit(int(self._n_train.max()))}
+        defaults = {**defaults, "max_iter": iteration_limit(self._most_rows)}
         settings = {**defaults, **params}
         if not (self._can_fit and settings.keys() == defaults.keys() and _is_covered(settings)):
             return None
@@ -97,7 +98,6 @@ class SvmFolds:
 
         weights = self._balanced if settings.get("class_weight") else np.ones_like(self._balanced)
         votes, margins = np.zeros((2, *self._present.shape))
-        most_columns = int(n_columns.max())
         smo.fit_and_vote(
             self._values,
             self._targets,
@@ -110,9 +110,9 @@ class SvmFolds:
             float(settings.get("epsilon", 0.0)),
             float(settings["tol"]),
             int(settings["max_iter"]),
-            smo.allocate(self._most_rows, most_columns),
-            smo.allocate(self._most_rows, most_columns),
-            np.arange(most_columns),
+            int(settings["max_iter"])
+            >= AMPLE_ITERATIONS,  # a lower limit asks for libsvm's own path, cut short
+            *smo.allocate(self._most_rows, int(n_columns.max())),
             votes,
             margins,
         )
