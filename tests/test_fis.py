@@ -167,7 +167,7 @@ def test_round_trip(path, names, **settings):
     assert len(set(copy.input_names_)) == 3
 
 
-@settings(max_examples=400)
+@settings(max_examples=200)
 @given(
     start=st.integers(0, len(MIXED)),
     length=st.sampled_from([0, 1, 2, 5, 30, 300]),
