@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.model_selection import KFold
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+from sklearn.utils.class_weight import compute_sample_weight
 
 from tuner.kernels import cart
 from tuner.models.folds import Fold
@@ -116,6 +117,31 @@ def test_with_ties_it_is_as_close_to_scikit_learn_as_another_seed_is(shared_data
     assert np.mean([ours != other for other in others]) <= between_seeds + 0.03
 
 
+@given(
+    seed=st.integers(0, 1000),
+    rows=st.sampled_from([8, 30, 63, 64, 65, 128, 200]),
+    levels=st.sampled_from([2, 5, 1000]),
+    share=st.floats(0, 1),
+    leaf=st.integers(1, 12),
+    task=st.sampled_from([task for n_classes, task in TASKS if n_classes == 2]),
+)
+def test_skipping_columns_never_loses_the_best_cut(seed, rows, levels, share, leaf, task):
+    """Ties may fall either way, so compare the impurity that is left, on the training rows."""
+    rng = np.random.default_rng(seed)
+    X, y = rng.integers(levels, size=(rows, 5)).astype(float), (rng.random(rows) < share).astype(int)
+    weights = compute_sample_weight(task["class_weight"], y)
+    evaluate, params = TreeFolds([Fold(X, X, y, np.arange(5))], 2), {**task, "min_samples_leaf": leaf}
+
+    def impurity(scores):
+        right = scores[np.arange(len(scores)), y]
+        return weights @ (1 - right if task["criterion"] == "gini" else -np.log2(right))
+
+    stump = DecisionTreeClassifier(**params, max_depth=1).fit(X, y)
+    ours = evaluate({**params, "max_depth": 1}, EVERY).scores
+    expected = stump.predict_proba(X) if len(stump.classes_) == 2 else np.eye(2)[y]
+    assert impurity(ours) == pytest.approx(impurity(expected), abs=1e-9)
+
+
 def test_folds_may_differ_in_columns_and_lack_a_class():
     first, second = make_folds(*simulated(4, rows=800), 2)
     keep = first.target != 1
@@ -163,6 +189,11 @@ def test_values_beyond_float32_go_to_the_estimator():
     assert TreeFolds(folds, 0)({}, EVERY) is None
 
 
+def test_a_short_mask_is_refused():
+    with pytest.raises(IndexError, match="3 entries for 5 features"):
+        TreeFolds(make_folds(*simulated(0)), 0)({}, EVERY[:3])
+
+
 def test_threads_and_history_change_nothing():
     evaluate, rng = TreeFolds(make_folds(*simulated(2)), 2), np.random.default_rng(0)
     candidates = [
@@ -174,4 +205,4 @@ def test_threads_and_history_change_nothing():
     with ThreadPoolExecutor(4) as pool:
         together = list(pool.map(lambda candidate: evaluate(*candidate).scores, candidates[::-1]))
     np.testing.assert_array_equal(alone, together[::-1])
-    assert len(cart.predict_folds.signatures) == 1
+    assert len(cart.grow_folds.signatures) == 1

@@ -1,7 +1,7 @@
 """CART on columns sorted in advance: one tree per fold, grown only as far as its held-out rows need.
 
-A loss here is an impurity times the weight of its rows, so a split's gain is a plain difference.
-The hot loops index with unsigned integers, which spares Numba's test for negative indices.
+A node's rows are bitsets (see `cuts`). The larger child inherits its parent's, less the smaller child's
+rows, so a split costs only as much as its smaller side.
 """
 
 from typing import Any, NamedTuple
@@ -9,17 +9,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import uint64
 
+from tuner.kernels.cuts import GINI, ONE, SQUARED_ERROR, WORD, Classes, Rules, Tables, best_cut, inner
 from tuner.kernels.jit import kernel
 
-SQUARED_ERROR, GINI, ENTROPY = range(3)
 EPSILON = np.finfo(np.float64).eps
-LEAST_GAP = np.float32(1e-7)  # scikit-learn never cuts between values closer than this
-NO_GAIN = -1.0
 NODE = np.dtype(
     [
-        ("start", "i8"),  # its training rows lie at start:end of every sorted column
+        ("start", "i8"),  # its training rows are rows[start:end]
         ("end", "i8"),
-        ("held_start", "i8"),  # likewise in the list of held-out rows
+        ("held_start", "i8"),  # its held-out rows are held[held_start:held_end]
         ("held_end", "i8"),
         ("depth", "i8"),
         ("left", "i8"),  # 0 for a leaf; the right child follows the left
@@ -28,29 +26,120 @@ NODE = np.dtype(
     ]
 )
 
-inner = kernel(fast=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)  # only kernels call these
+
+class Tree(NamedTuple):
+    """Room for one tree."""
+
+    nodes: np.ndarray  # NODE
+    values: np.ndarray  # float64 [node, output]: the mean, or the count of each class
+    columns: np.ndarray  # uint64 [slot]
+    rows: np.ndarray  # uint32: training rows, each node's side by side
+    held: np.ndarray  # uint32: held-out rows, likewise
+    waiting: np.ndarray  # int64 [level]: a stack of nodes; smaller children go on top, which keeps it low
+    bits: np.ndarray  # uint64 [level, slot, word]: their rows
 
 
-class Tables(NamedTuple):
-    """Every fold's rows, padded to one shape."""
+def predict_folds(tables: Tables, mask: np.ndarray, class_weights: np.ndarray, rules: Rules) -> np.ndarray:
+    """For each held-out row, its leaf's mean or share of each class.
 
-    values: np.ndarray  # float32 [fold, column, row]: the training rows, then the held-out rows
-    order: np.ndarray  # uint32 [fold, column, position]: the training rows by rising value
-    target: np.ndarray  # float64 [fold, row]: numbers or class codes
-    source: np.ndarray  # int64 [fold, column]: the feature behind a column; -1 if it cannot be cut
-    sizes: np.ndarray  # int64 [fold, 2]: training rows, held-out rows
-    logs: np.ndarray  # float64: 0, then log2 of 1, 2, ... up to one past the most training rows
+    `class_weights` is folds by classes (one, for numbers), and must leave each row a mean weight of 1.
+    """
+    _, n_columns, n_words = tables.ones.shape
+    n_rows, n_rare, n_outputs = tables.order.shape[2], tables.rare_ranks.shape[2], class_weights.shape[1]
+    n_levels = n_rows.bit_length() + 1
+    tree = Tree(
+        nodes=np.empty(2 * n_rows, NODE),
+        values=np.empty((2 * n_rows, n_outputs)),
+        columns=np.empty(n_columns, np.uint64),
+        rows=np.empty(n_rows, np.uint32),
+        held=np.empty(n_rows, np.uint32),
+        waiting=np.empty(n_levels, np.int64),
+        bits=np.empty((n_levels, n_columns, n_words), np.uint64),
+    )
+    classes = Classes(
+        weight=np.empty(n_outputs),
+        purity=np.empty((n_outputs, n_rows + 1)),
+        logs=tables.logs,
+        sides=np.empty((2, n_outputs), np.uint64),
+        rare_rows=np.empty(n_rare + 1, np.uint32),
+        before=np.empty((n_words, 2), np.uint64),
+        places=np.empty((n_columns, n_rare), np.int32),
+        extremes=np.empty((2, n_rare), np.int32),
+        ceilings=np.empty(n_rare),
+    )
+    out = np.empty((tables.sizes[:, 1].sum(), n_outputs))
+    grow_folds(tables, mask, class_weights, rules, tree, classes, out)
+    return out
 
 
-class Rules(NamedTuple):
-    """When to split, under scikit-learn's names."""
+@kernel(fast=False, _nrt=False)
+def grow_folds(
+    tables: Tables,
+    mask: np.ndarray,
+    class_weights: np.ndarray,
+    rules: Rules,
+    tree: Tree,
+    classes: Classes,
+    out: np.ndarray,
+) -> None:
+    nodes, criterion, done = tree.nodes, rules.criterion, 0
+    for fold in range(len(tables.sizes)):
+        n_train, n_held, target = tables.sizes[fold, 0], tables.sizes[fold, 1], tables.target[fold]
+        price = rules.ccp_alpha * n_train
+        columns = tree.columns[: _plant(tree, n_train, n_held, tables.source[fold], mask)]
+        _weigh_classes(classes, class_weights[fold], n_train, criterion)
+        _summarise(nodes[0], tree.rows, target, criterion, classes.weight, tree.values[0])
+        count, level = 1, 0 if len(columns) else -1
+        while level >= 0:
+            index, bits = tree.waiting[level], tree.bits[level]
+            node, value = nodes[index], tree.values[index]
+            rows, level = tree.rows[node.start : node.end], level - 1
+            if not _may_split(node, rules, price):
+                continue
+            gain, column, cut = best_cut(node, value, rows, bits, columns, tables, fold, classes, rules)
+            if cut == 0 or max(gain, 0.0) / n_train + EPSILON < rules.min_impurity_decrease:
+                continue
+            node.left, count = count, count + 2
+            small, large = _split(node, rows, cut, tables.values[fold, column], nodes, tree.held)
+            for child in (small, large):
+                _summarise(nodes[child], tree.rows, target, criterion, classes.weight, tree.values[child])
+            if _may_split(nodes[small], rules, price) or _may_split(nodes[large], rules, price):
+                level += 2
+                tree.waiting[level - 1], tree.waiting[level] = large, small
+                moved = tree.rows[nodes[small].start : nodes[small].end]
+                _move_rows(moved, tables.rank[fold], columns, bits, tree.bits[level])
+        if price > 0.0:
+            _prune(nodes[:count], price)
+        _answer(tree, count, n_train, criterion, classes.weight, out[done : done + n_held])
+        done += n_held
 
-    criterion: int
-    max_depth: int
-    min_samples_leaf: int
-    min_samples_split: int
-    min_impurity_decrease: float
-    ccp_alpha: float
+
+@inner
+def _plant(tree: Tree, n_train: int, n_held: int, source: np.ndarray, mask: np.ndarray) -> int:
+    """Put every row in the root, list the columns that the mask keeps, and return their number."""
+    root, kept = tree.nodes[0], 0
+    root.start = root.held_start = root.depth = root.left = tree.waiting[0] = 0
+    root.end, root.held_end = n_train, n_held
+    for row in range(len(tree.rows)):
+        tree.rows[row], tree.held[row] = row, n_train + row
+    for column in range(len(source)):
+        if source[column] >= 0 and mask[source[column]]:
+            for index in range(tree.bits.shape[2]):
+                marked = max(n_train - 64 * index, 0)
+                tree.bits[0, kept, index] = (1 << marked) - 1 if marked < 64 else -1
+            tree.columns[kept] = column
+            kept += 1
+    return kept
+
+
+@inner
+def _weigh_classes(classes: Classes, class_weight: np.ndarray, n_train: int, criterion: int) -> None:
+    for label in range(len(class_weight)):
+        classes.weight[label] = weight = class_weight[label]
+        log_weight = np.log2(weight)
+        for n in range(n_train + 1):
+            factor = n * weight if criterion == GINI else classes.logs[n] + log_weight
+            classes.purity[label, n] = n * weight * factor
 
 
 @inner
@@ -58,146 +147,31 @@ def _summarise(
     node: Any,
     rows: np.ndarray,
     target: np.ndarray,
-    class_weight: np.ndarray,
     criterion: int,
+    class_weight: np.ndarray,
     value: np.ndarray,
 ) -> None:
-    """Set the node's weight and loss, and `value` to its mean or its share of each class."""
+    """Set the node's weight and loss, and `value` to its mean or its count of each class."""
     weight = loss = 0.0
+    for output in range(len(value)):
+        value[output] = 0.0
     if criterion == SQUARED_ERROR:
-        total = 0.0
+        total, weight = 0.0, node.end - node.start
         for i in range(node.start, node.end):
             total += target[rows[i]]
-        weight = node.end - node.start
         value[0] = mean = total / weight
         for i in range(node.start, node.end):
             loss += (target[rows[i]] - mean) * (target[rows[i]] - mean)
     else:
-        for label in range(len(value)):
-            value[label] = 0.0
         for i in range(node.start, node.end):
             value[uint64(target[rows[i]])] += 1.0
         for label in range(len(value)):
             weight += value[label] * class_weight[label]
         for label in range(len(value)):
-            value[label] = share = value[label] * class_weight[label] / weight
+            share = value[label] * class_weight[label] / weight
             if share > 0.0:
                 loss += weight * share * (1.0 - share if criterion == GINI else -np.log2(share))
     node.weight, node.loss = weight, loss
-
-
-@inner
-def _best_by_sums(
-    node: Any, order: np.ndarray, values: np.ndarray, columns: np.ndarray, leaf: int, terms: np.ndarray
-) -> tuple[float, int, int]:
-    """The gain, sorted column and first right-hand position of the cut with the least squared error.
-
-    `terms` holds, for each row, its weighted distance from the node's mean and its weight.
-    """
-    best, best_slot, best_cut = NO_GAIN, 0, 0
-    total = node.weight
-    start, first, last = uint64(node.start), uint64(node.start + leaf - 1), uint64(node.end - leaf)
-    for slot in range(uint64(len(order))):
-        distance = weight = 0.0
-        for i in range(start, first):
-            distance += terms[order[slot, i], 0]
-            weight += terms[order[slot, i], 1]
-        for i in range(first, last):
-            row = order[slot, i]
-            distance += terms[row, 0]
-            weight += terms[row, 1]
-            balance = weight * (total - weight)
-            if distance * distance > best * balance:
-                column, cut = columns[slot], i + uint64(1)
-                if values[column, order[slot, cut]] > values[column, row] + LEAST_GAP:
-                    best, best_slot, best_cut = distance * distance / balance, np.int64(slot), np.int64(cut)
-    return best * total, best_slot, best_cut
-
-
-@inner
-def _best_by_counts(
-    node: Any,
-    order: np.ndarray,
-    values: np.ndarray,
-    columns: np.ndarray,
-    leaf: int,
-    labels: np.ndarray,
-    class_weight: np.ndarray,
-    purity: np.ndarray,
-    logs: np.ndarray,
-    criterion: int,
-    counts: np.ndarray,
-) -> tuple[float, int, int]:
-    """The same for any number of classes. `purity[label, n]` is the term for n rows of a class."""
-    for label in range(len(class_weight)):
-        counts[0, label] = 0
-    for i in range(node.start, node.end):
-        counts[0, labels[order[0, i]]] += 1
-    least, best_slot, best_cut = node.loss - NO_GAIN, 0, 0
-    total, one = node.weight, uint64(1)
-    start, first, last = uint64(node.start), uint64(node.start + leaf - 1), uint64(node.end - leaf)
-    for slot in range(uint64(len(order))):
-        left_purity = right_purity = left = 0.0
-        for label in range(len(class_weight)):
-            counts[1, label] = 0
-            right_purity += purity[label, counts[0, label]]
-        for i in range(start, last):
-            row = order[slot, i]
-            moved = labels[row]
-            on_left = counts[1, moved]
-            on_right = counts[0, moved] - on_left
-            counts[1, moved] = on_left + one
-            left_purity += purity[moved, on_left + one] - purity[moved, on_left]
-            right_purity += purity[moved, on_right - one] - purity[moved, on_right]
-            left += class_weight[moved]
-            right = total - left
-            if i < first:
-                continue
-            if criterion == GINI:
-                loss = total - (left_purity * right + right_purity * left) / (left * right)
-            else:
-                loss = _under_xlogx(left, logs) + _under_xlogx(right, logs) - left_purity - right_purity
-                if loss < least:
-                    loss = left * np.log2(left) + right * np.log2(right) - left_purity - right_purity
-            if loss < least:
-                column = columns[slot]
-                if values[column, order[slot, i + one]] > values[column, row] + LEAST_GAP:
-                    least, best_slot, best_cut = loss, np.int64(slot), np.int64(i + one)
-    return node.loss - least, best_slot, best_cut
-
-
-@inner
-def _under_xlogx(x: float, logs: np.ndarray) -> float:
-    """A close lower bound on x log2(x) that takes no logarithm: its tangent at the next integer."""
-    above = np.int64(x) + 1
-    return x * logs[uint64(above)] + (x - above) / np.log(2.0)
-
-
-@inner
-def _partition(
-    node: Any, cut: int, goes_right: np.ndarray, order: np.ndarray, child_order: np.ndarray
-) -> None:
-    """Deal every sorted column's rows to the two children, which keeps them sorted."""
-    for slot in range(uint64(len(order))):
-        left, right = uint64(node.start), uint64(cut)
-        for i in range(uint64(node.start), uint64(node.end)):
-            row = order[slot, i]
-            side = uint64(goes_right[row])
-            child_order[slot, right if side else left] = row
-            right += side
-            left += uint64(1) - side
-
-
-@inner
-def _route(node: Any, held: np.ndarray, values: np.ndarray, threshold: float) -> int:
-    """Move the node's held-out rows that go left to the front, and return where the others start."""
-    middle = node.held_start
-    for i in range(node.held_start, node.held_end):
-        row = held[i]
-        held[i] = held[middle]
-        held[middle] = row
-        middle += values[row] <= threshold
-    return middle
 
 
 @inner
@@ -212,9 +186,45 @@ def _may_split(node: Any, rules: Rules, price: float) -> bool:
 
 
 @inner
-def _prune(nodes: np.ndarray, count: int, price: float) -> None:
+def _split(
+    node: Any, rows: np.ndarray, cut: int, values: np.ndarray, nodes: np.ndarray, held: np.ndarray
+) -> tuple[int, int]:
+    """Deal the node's sorted rows and its held-out rows to two children. Return them, the smaller first."""
+    threshold, middle = values[rows[cut - 1]] / 2.0 + values[rows[cut]] / 2.0, node.held_start
+    for i in range(node.held_start, node.held_end):
+        row = held[i]
+        held[i], held[middle] = held[middle], row
+        middle += values[row] <= threshold
+    nodes[node.left] = nodes[node.left + 1] = node
+    left, right = nodes[node.left], nodes[node.left + 1]
+    left.end = right.start = node.start + cut
+    left.held_end = right.held_start = middle
+    left.depth = right.depth = node.depth + 1
+    left.left = right.left = 0
+    return (node.left, node.left + 1) if 2 * cut < len(rows) else (node.left + 1, node.left)
+
+
+@inner
+def _move_rows(
+    rows: np.ndarray, rank: np.ndarray, columns: np.ndarray, bits: np.ndarray, new_bits: np.ndarray
+) -> None:
+    """Take `rows` out of `bits`, and make them the whole of `new_bits`."""
+    n_words, old_words, new_words = len(columns) * bits.shape[1], bits.flat, new_bits.flat
+    for index in range(n_words):
+        new_words[index] = 0
+    for i in range(uint64(len(rows))):
+        row = rows[i]
+        for slot in range(uint64(len(columns))):
+            position = rank[columns[slot], row]
+            new_bits[slot, position // WORD] |= ONE << (position % WORD)
+    for index in range(n_words):
+        old_words[index] ^= new_words[index]
+
+
+@inner
+def _prune(nodes: np.ndarray, price: float) -> None:
     """Minimal cost-complexity pruning, leaves first. A node's loss becomes that of its best subtree."""
-    for index in range(count - 1, -1, -1):
+    for index in range(len(nodes) - 1, -1, -1):
         node = nodes[index]
         if node.left:
             split_loss = nodes[node.left].loss + nodes[node.left + 1].loss + price
@@ -224,107 +234,17 @@ def _prune(nodes: np.ndarray, count: int, price: float) -> None:
                 node.left = 0
 
 
-@kernel(fast=False)
-def predict_folds(
-    tables: Tables, mask: np.ndarray, class_weights: np.ndarray, rules: Rules, out: np.ndarray
+@inner
+def _answer(
+    tree: Tree, count: int, n_train: int, criterion: int, class_weight: np.ndarray, out: np.ndarray
 ) -> None:
-    """Fill `out` with each held-out row's leaf: its mean, or its share of each class.
-
-    `class_weights` is folds by classes, and must keep each fold's total weight at its number of rows.
-    """
-    n_folds, n_columns, most_rows = tables.order.shape
-    n_outputs, criterion = out.shape[1], rules.criterion
-    by_sums = criterion == SQUARED_ERROR or (criterion == GINI and n_outputs == 2)
-    columns = np.empty(n_columns, np.uint64)
-    orders = np.empty((2, n_columns, most_rows), np.uint32)  # nodes at even depths, and at odd ones
-    nodes = np.empty(2 * most_rows, NODE)
-    node_values = np.empty((2 * most_rows, n_outputs))
-    terms = np.empty((most_rows, 2))
-    purity = np.empty((n_outputs, most_rows + 1))
-    counts = np.empty((2, n_outputs), np.uint64)
-    labels = np.empty(most_rows, np.uint32)
-    goes_right = np.empty(most_rows, np.uint8)
-    held = np.empty(tables.values.shape[2], np.uint32)
-    done = 0
-    for fold in range(n_folds):
-        values, target, class_weight = tables.values[fold], tables.target[fold], class_weights[fold]
-        n_train, n_held = tables.sizes[fold, 0], tables.sizes[fold, 1]
-        price = rules.ccp_alpha * n_train
-        kept = 0
-        for column in range(n_columns):
-            if tables.source[fold, column] >= 0 and mask[tables.source[fold, column]]:
-                for i in range(uint64(n_train)):
-                    orders[0, kept, i] = tables.order[fold, column, i]
-                columns[kept] = column
-                kept += 1
-        if not by_sums:
-            for row in range(n_train):
-                labels[row] = target[row]
-            for label in range(n_outputs):
-                weight, log_weight = class_weight[label], np.log2(class_weight[label])
-                for n in range(n_train + 1):
-                    factor = n * weight if criterion == GINI else tables.logs[n] + log_weight
-                    purity[label, n] = n * weight * factor
-        for i in range(n_held):
-            held[i] = n_train + i
-        root = nodes[0]
-        root.start, root.end, root.held_start, root.held_end = 0, n_train, 0, n_held
-        root.depth = root.left = 0
-        _summarise(root, tables.order[fold, 0], target, class_weight, criterion, node_values[0])
-        count, index = 1, -1
-        while index + 1 < count:
-            index += 1
-            node = nodes[index]
-            if kept == 0 or not _may_split(node, rules, price):
-                continue
-            order, leaf = orders[node.depth % 2, :kept], rules.min_samples_leaf
-            if by_sums:
-                mean = node_values[index, n_outputs - 1]
-                for i in range(node.start, node.end):
-                    row = order[0, i]
-                    weight = class_weight[int(target[row])] if criterion == GINI else 1.0
-                    terms[row, 0], terms[row, 1] = weight * (target[row] - mean), weight
-                gain, slot, cut = _best_by_sums(node, order, values, columns, leaf, terms)
-                gain *= n_outputs  # Gini's loss is the squared error of both classes' indicators
-            else:
-                gain, slot, cut = _best_by_counts(
-                    node,
-                    order,
-                    values,
-                    columns,
-                    leaf,
-                    labels,
-                    class_weight,
-                    purity,
-                    tables.logs,
-                    criterion,
-                    counts,
-                )
-            if cut == 0 or max(gain, 0.0) / n_train + EPSILON < rules.min_impurity_decrease:
-                continue
-            rows, cut_values = order[slot], values[columns[slot]]
-            middle = _route(
-                node, held, cut_values, cut_values[rows[cut - 1]] / 2.0 + cut_values[rows[cut]] / 2.0
-            )
-            nodes[count] = nodes[count + 1] = node
-            left, right = nodes[count], nodes[count + 1]
-            left.end = right.start = cut
-            left.held_end = right.held_start = middle
-            left.depth = right.depth = node.depth + 1
-            _summarise(left, rows, target, class_weight, criterion, node_values[count])
-            _summarise(right, rows, target, class_weight, criterion, node_values[count + 1])
-            node.left = count
-            count += 2
-            if _may_split(left, rules, price) or _may_split(right, rules, price):
-                for i in range(node.start, node.end):
-                    goes_right[rows[i]] = i >= cut
-                _partition(node, cut, goes_right, order, orders[left.depth % 2])
-        if price > 0.0:
-            _prune(nodes, count, price)
-        for index in range(count - 1, -1, -1):  # a pruned node comes after, and overwrites, its old branches
-            node = nodes[index]
-            if not node.left:
-                for i in range(node.held_start, node.held_end):
-                    for output in range(n_outputs):
-                        out[done + held[i] - n_train, output] = node_values[index, output]
-        done += n_held
+    for index in range(count - 1, -1, -1):  # so that a pruned node overwrites the branches it has lost
+        node = tree.nodes[index]
+        if node.left:
+            continue
+        for output in range(len(class_weight)):
+            value = tree.values[index, output]
+            if criterion != SQUARED_ERROR:
+                value = value * class_weight[output] / node.weight
+            for i in range(node.held_start, node.held_end):
+                out[tree.held[i] - n_train, output] = value

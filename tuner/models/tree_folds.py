@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from tuner.kernels import cart
+from tuner.kernels import cart, cuts
 from tuner.models.folds import Fold, Outputs
 
-CLASS_CRITERIA = {"gini": cart.GINI, "entropy": cart.ENTROPY, "log_loss": cart.ENTROPY}
-NUMBER_CRITERIA = {"squared_error": cart.SQUARED_ERROR}
+CLASS_CRITERIA = {"gini": cuts.GINI, "entropy": cuts.ENTROPY, "log_loss": cuts.ENTROPY}
+NUMBER_CRITERIA = {"squared_error": cuts.SQUARED_ERROR}
 UNLIMITED = 2**31
 LEAST_COUNTS = {"max_depth": 1, "min_samples_leaf": 1, "min_samples_split": 2}
 DEFAULTS = {
@@ -32,9 +32,9 @@ class TreeFolds:
 
     def __init__(self, folds: Sequence[Fold], n_classes: int) -> None:
         self._n_classes = n_classes
-        self._tables = _tabulate(folds)
+        self._tables = _tabulate(folds, n_classes)
         self._fits_float32 = bool(np.isfinite(self._tables.values).all())
-        self._n_held = sum(len(fold.test) for fold in folds)
+        self._n_features = self._tables.source.max(initial=-1) + 1
         self._criteria = CLASS_CRITERIA if n_classes else NUMBER_CRITERIA
         self._defaults = {**DEFAULTS, "criterion": "gini" if n_classes else "squared_error"}
         self._class_weights: dict[str | None, np.ndarray] = {None: np.ones((len(folds), max(n_classes, 1)))}
@@ -46,12 +46,13 @@ class TreeFolds:
         rules, weighting = self._rules(params), params.get("class_weight")
         if rules is None or not _is_key(weighting, self._class_weights) or not self._fits_float32:
             return None
-        leaves = np.empty((self._n_held, max(self._n_classes, 1)))
+        if len(mask) < self._n_features:  # the kernel does not check its bounds
+            raise IndexError(f"The mask has {len(mask)} entries for {self._n_features} features.")
         mask = np.array(mask, dtype=bool)  # a read-only or strided mask would compile the kernel again
-        cart.predict_folds(self._tables, mask, self._class_weights[weighting], rules, leaves)
+        leaves = cart.predict_folds(self._tables, mask, self._class_weights[weighting], rules)
         return Outputs(leaves.argmax(axis=1), leaves) if self._n_classes else Outputs(leaves[:, 0])
 
-    def _rules(self, params: Mapping[str, Any]) -> cart.Rules | None:
+    def _rules(self, params: Mapping[str, Any]) -> cuts.Rules | None:
         settings = {**self._defaults, **params}
         if settings["max_depth"] is None:
             settings["max_depth"] = UNLIMITED
@@ -64,7 +65,7 @@ class TreeFolds:
         ):
             return None
         counts = (int(settings[name]) for name in LEAST_COUNTS)
-        return cart.Rules._make([self._criteria[settings["criterion"]], *counts, *map(float, amounts)])
+        return cuts.Rules._make([self._criteria[settings["criterion"]], *counts, *map(float, amounts)])
 
 
 def _is_key(value: Any, table: Mapping[Any, Any]) -> bool:
@@ -80,25 +81,39 @@ def _balanced(target: np.ndarray, n_classes: int) -> np.ndarray:
     return len(target) / (np.count_nonzero(counts) * np.maximum(counts, 1))
 
 
-def _tabulate(folds: Sequence[Fold]) -> cart.Tables:
+def _tabulate(folds: Sequence[Fold], n_classes: int) -> cuts.Tables:
     sizes = np.array([(len(fold.train), len(fold.test)) for fold in folds], dtype=np.int64)
-    shape = len(folds), max(1, *(len(fold.source) for fold in folds))
-    most_rows = sizes[:, 0].max()
-    tables = cart.Tables(
-        values=np.zeros((*shape, sizes.sum(axis=1).max()), np.float32),
-        order=np.tile(np.arange(most_rows, dtype=np.uint32), (*shape, 1)),
-        target=np.zeros((len(folds), most_rows)),
+    shape = len(folds), max(len(fold.source) for fold in folds)
+    n_rows = sizes.sum(axis=1).max()
+    tables = cuts.Tables(
+        values=np.zeros((*shape, n_rows), np.float32),
+        order=np.zeros((*shape, n_rows), np.uint32),
+        rank=np.zeros((*shape, n_rows), np.uint32),
+        ones=np.zeros((*shape, n_rows // 64 + 1), np.uint64),
+        rare_ranks=np.zeros((*shape, n_rows // 2 if n_classes == 2 else 0), np.int32),
+        target=np.zeros((len(folds), n_rows)),
         source=np.full(shape, -1, np.int64),
         sizes=sizes,
-        logs=np.log2(np.maximum(np.arange(most_rows + 2), 1)),
+        logs=np.log2(np.maximum(np.arange(n_rows + 2), 1)),
     )
     for index, fold in enumerate(folds):
         rows, columns = fold.train.shape
         values = tables.values[index, :columns]
         with np.errstate(over="ignore"):  # such a table goes to the estimator, which says what is wrong
             values[:, : rows + len(fold.test)] = np.vstack([fold.train, fold.test]).T
-        train = values[:, :rows]
-        tables.order[index, :columns, :rows] = train.argsort(axis=1, kind="stable")
+        # Equal values go in a shuffled order. In the table's own, they may seem to part the classes,
+        # and the kernel would scan them in vain.
+        shuffled = np.random.default_rng(0).permutation(rows)
+        train = values[:, shuffled]
+        order = shuffled[train.argsort(axis=1, kind="stable")]
+        tables.order[index, :columns, :rows] = order
+        np.put_along_axis(tables.rank[index, :columns], order, np.arange(rows), axis=1)
         tables.target[index, :rows] = fold.target
         tables.source[index, :columns] = np.where(train.max(axis=1) > train.min(axis=1), fold.source, -1)
+        if n_classes == 2:
+            labels, counts = fold.target[order], np.bincount(fold.target, minlength=2)
+            ones = np.packbits(labels, axis=1, bitorder="little")
+            tables.ones[index, :columns].view(np.uint8)[:, : ones.shape[1]] = ones
+            rare_ranks = np.nonzero(labels == counts.argmin())[1]
+            tables.rare_ranks[index, :columns, : counts.min()] = rare_ranks.reshape(columns, counts.min())
     return tables

@@ -1,0 +1,293 @@
+"""The best cut of one node of a tree. `cart` grows the tree.
+
+A node marks its rows in a bitset per column, in that column's sorted order, so a row's place in the node
+is a count of bits. With two classes, the places of the rarer class bound every column's gain, and as a
+rule only the best column has to be scanned.
+
+A loss is an impurity times the weight of its rows, so a cut's gain is a plain difference. A slot numbers
+the columns that the mask keeps. Hot loops index with unsigned integers, which Numba need not test for sign.
+
+Numba's disk cache does not notice a change here: after one, touch `cart.py` too.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import int64, uint64
+from numba.extending import intrinsic
+
+from tuner.kernels.jit import kernel
+
+SQUARED_ERROR, GINI, ENTROPY = range(3)
+ROUNDING = 1e-13  # gains per unit of weight that differ by less are tied
+LEAST_GAP = np.float32(1e-7)  # scikit-learn never cuts between values closer than this
+NO_GAIN = -1.0
+ONE, WORD = np.uint64(1), np.uint64(64)
+
+# For functions that only kernels call and that allocate nothing: no wrappers, no reference counting.
+inner = kernel(fast=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False)
+
+
+class Tables(NamedTuple):
+    """Every fold's rows, padded to one shape."""
+
+    values: np.ndarray  # float32 [fold, column, row]: the training rows, then the held-out rows
+    order: np.ndarray  # uint32 [fold, column, rank]: the training rows by rising value
+    rank: np.ndarray  # uint32 [fold, column, row]: the inverse of `order`
+    ones: np.ndarray  # uint64 [fold, column, word]: a bit for each rank whose target is 1
+    rare_ranks: np.ndarray  # int32 [fold, column, k]: with two classes, the ranks of the rarer (0 if even)
+    target: np.ndarray  # float64 [fold, row]: numbers or class codes
+    source: np.ndarray  # int64 [fold, column]: the feature behind a column; -1 if it cannot be cut
+    sizes: np.ndarray  # int64 [fold, 2]: training rows, held-out rows
+    logs: np.ndarray  # float64: 0, then log2 of 1, 2, ... up to one past the most training rows
+
+
+class Rules(NamedTuple):
+    """When to split, under scikit-learn's names."""
+
+    criterion: int
+    max_depth: int
+    min_samples_leaf: int
+    min_samples_split: int
+    min_impurity_decrease: float
+    ccp_alpha: float
+
+
+class Classes(NamedTuple):
+    """One fold's classes, and room to work on them."""
+
+    weight: np.ndarray  # float64 [class]
+    purity: np.ndarray  # float64 [class, n]: what n rows of a class add to a side's purity
+    logs: np.ndarray
+    sides: np.ndarray  # uint64 [2, class]: rows left and right of a cut
+    rare_rows: np.ndarray  # uint32: a node's rows of the rarer of two classes
+    before: np.ndarray  # uint64 [word, 2]: a node's rows, and its rare rows, in the words before
+    places: np.ndarray  # int32 [slot, k]: the place of the k-th rare row among a node's sorted rows
+    extremes: np.ndarray  # int32 [2, k]: the least and the greatest of `places` in any slot
+    ceilings: np.ndarray  # float64 [k]: no cut beside the k-th rare row gains more
+
+
+@intrinsic
+def _count_bits(_: Any, word: Any) -> Any:
+    return uint64(uint64), lambda context, builder, _, args: builder.ctpop(args[0])
+
+
+@inner
+def _list_rows(bits: np.ndarray, order: np.ndarray, rows: np.ndarray) -> None:
+    """Write the rows that `bits` marks, in the column's order."""
+    found = uint64(0)
+    for index in range(uint64(len(bits))):
+        word = bits[index]
+        while word:
+            rows[found] = order[index * WORD + _count_bits(~word & (word - ONE))]
+            found += ONE
+            word &= word - ONE
+
+
+@inner
+def _scan_numbers(
+    rows: np.ndarray, values: np.ndarray, target: np.ndarray, mean: float, leaf: int, best: float
+) -> tuple[float, int]:
+    """The gain and left size of the best cut of these sorted rows; a size of 0 if none beats `best`."""
+    size, cut, distance = len(rows), 0, 0.0
+    for left in range(1, size - leaf + 1):
+        row = rows[uint64(left - 1)]
+        distance += target[row] - mean
+        spread, balance = distance * distance * size, left * (size - left)
+        if spread > best * balance and left >= leaf and values[rows[left]] > values[row] + LEAST_GAP:
+            best, cut = spread / balance, left
+    return best, cut
+
+
+@inner
+def _gain(node: Any, left: float, left_purity: float, right_purity: float, criterion: int) -> float:
+    """Of a cut with the weight `left` on one side. A side's purity sums w * w, or w * log2(w), by class."""
+    right = node.weight - left
+    if criterion == GINI:
+        return node.loss - node.weight + (left_purity * right + right_purity * left) / (left * right)
+    return node.loss + left_purity + right_purity - left * np.log2(left) - right * np.log2(right)
+
+
+@inner
+def _under_xlogx(x: float, logs: np.ndarray) -> float:
+    """A close lower bound on x log2(x) that takes no logarithm: its tangent at the next integer."""
+    above = int64(x) + 1
+    return x * logs[uint64(above)] + (x - above) * np.log2(np.e)
+
+
+@inner
+def _scan_classes(
+    node: Any,
+    rows: np.ndarray,
+    values: np.ndarray,
+    target: np.ndarray,
+    counts: np.ndarray,
+    classes: Classes,
+    rules: Rules,
+    best: float,
+) -> tuple[float, int]:
+    """As `_scan_numbers`, for any number of classes."""
+    purity, sides, leaf, cut = classes.purity, classes.sides, rules.min_samples_leaf, 0
+    weight = left_purity = right_purity = 0.0
+    for label in range(len(counts)):
+        sides[0, label], sides[1, label] = 0, counts[label]
+        right_purity += purity[label, sides[1, label]]
+    for left in range(1, len(rows) - leaf + 1):
+        row = rows[uint64(left - 1)]
+        moved = uint64(int64(target[row]))
+        on_left, on_right = sides[0, moved], sides[1, moved]
+        sides[0, moved], sides[1, moved] = on_left + ONE, on_right - ONE
+        left_purity += purity[moved, on_left + ONE] - purity[moved, on_left]
+        right_purity += purity[moved, on_right - ONE] - purity[moved, on_right]
+        weight += classes.weight[moved]
+        if left < leaf or values[rows[uint64(left)]] <= values[row] + LEAST_GAP:
+            continue
+        if rules.criterion == ENTROPY:
+            mixing = _under_xlogx(weight, classes.logs) + _under_xlogx(node.weight - weight, classes.logs)
+            if node.loss + left_purity + right_purity - mixing <= best:
+                continue
+        gain = _gain(node, weight, left_purity, right_purity, rules.criterion)
+        if gain > best:
+            best, cut = gain, left
+    return best, cut
+
+
+@inner
+def _place_rare_rows(
+    bits: np.ndarray,
+    rank: np.ndarray,
+    ones: np.ndarray,
+    rare: int,
+    rare_rows: np.ndarray,
+    before: np.ndarray,
+    places: np.ndarray,
+) -> None:
+    """For one column, find where in the node's order its first, second, ... rare row stands."""
+    flip = uint64(rare - 1)  # every bit, if the zeros are rare
+    n_all = n_rare = uint64(0)
+    for index in range(uint64(len(bits))):
+        before[index, 0], before[index, 1] = n_all, n_rare
+        n_all += _count_bits(bits[index])
+        n_rare += _count_bits(bits[index] & (ones[index] ^ flip))
+    for i in range(uint64(len(rare_rows))):
+        index, bit = rank[rare_rows[i]] // WORD, rank[rare_rows[i]] % WORD
+        below = bits[index] & ((ONE << bit) - ONE)
+        k = before[index, 1] + _count_bits(below & (ones[index] ^ flip))
+        places[k] = before[index, 0] + _count_bits(below)
+
+
+@inner
+def _ceiling(
+    node: Any, rare: int, n_rare: int, taken: int, side: int, classes: Classes, rules: Rules
+) -> float:
+    """The most gained by a side rich in rare rows, with `taken` of them among `side` rows or more.
+
+    Common rows added to such a side only lose, so the best end at a rare row or at the least leaf size.
+    """
+    size, purity, common = node.end - node.start, classes.purity, 1 - rare
+    side = max(side, rules.min_samples_leaf)
+    if side > size - rules.min_samples_leaf or taken * size <= side * n_rare:
+        return 0.0
+    weight = taken * classes.weight[rare] + (side - taken) * classes.weight[common]
+    inside = purity[rare, taken] + purity[common, side - taken]
+    outside = purity[rare, n_rare - taken] + purity[common, size - n_rare - side + taken]
+    return _gain(node, weight, inside, outside, rules.criterion)
+
+
+@inner
+def _screen(
+    node: Any,
+    rare: int,
+    rows: np.ndarray,
+    bits: np.ndarray,
+    columns: np.ndarray,
+    tables: Tables,
+    fold: int,
+    classes: Classes,
+    rules: Rules,
+) -> tuple[float, int]:
+    """Fill `places` and `ceilings`. Return the highest ceiling, and a slot that reaches it barring ties.
+
+    Every cut has one side that is rich in rare rows, so no cut passes them all.
+    """
+    places, first, last, n_rare = classes.places, classes.extremes[0], classes.extremes[1], int64(0)
+    for i in range(len(rows)):
+        classes.rare_rows[uint64(n_rare)] = rows[i]
+        n_rare += tables.target[fold, rows[i]] == rare
+    for k in range(uint64(n_rare)):
+        first[k], last[k] = len(rows), 0
+    for slot in range(uint64(len(columns))):
+        column = columns[slot]
+        if node.depth == 0:
+            for k in range(uint64(n_rare)):
+                places[slot, k] = tables.rare_ranks[fold, column, k]
+        else:
+            rank, ones = tables.rank[fold, column], tables.ones[fold, column]
+            _place_rare_rows(
+                bits[slot], rank, ones, rare, classes.rare_rows[:n_rare], classes.before, places[slot]
+            )
+    for slot in range(uint64(len(columns))):
+        for k in range(uint64(n_rare)):
+            first[k], last[k] = min(first[k], places[slot, k]), max(last[k], places[slot, k])
+    highest, top, top_place = NO_GAIN, 0, 0
+    for k in range(n_rare):
+        on_left = _ceiling(node, rare, n_rare, k + 1, first[k] + 1, classes, rules)
+        on_right = _ceiling(node, rare, n_rare, n_rare - k, len(rows) - last[k], classes, rules)
+        classes.ceilings[k] = max(on_left, on_right)
+        if classes.ceilings[k] > highest:
+            highest, top, top_place = classes.ceilings[k], k, first[k] if on_left > on_right else last[k]
+    winner = 0
+    while places[winner, top] != top_place:
+        winner += 1
+    return highest, winner
+
+
+@inner
+def _may_beat(
+    node: Any, rare: int, n_rare: int, slot: int, classes: Classes, rules: Rules, best: float
+) -> bool:
+    """Whether this slot's own ceilings leave room for a gain above `best`."""
+    for k in range(n_rare):
+        if classes.ceilings[k] > best:
+            place = classes.places[slot, k]
+            for taken, side in ((k + 1, place + 1), (n_rare - k, node.end - node.start - place)):
+                if _ceiling(node, rare, n_rare, taken, side, classes, rules) > best:
+                    return True
+    return False
+
+
+@inner
+def best_cut(
+    node: Any,
+    value: np.ndarray,
+    rows: np.ndarray,
+    bits: np.ndarray,
+    columns: np.ndarray,
+    tables: Tables,
+    fold: int,
+    classes: Classes,
+    rules: Rules,
+) -> tuple[float, int, int]:
+    """The gain, column and left size (0 for no cut) of the node's best cut. Sorts `rows` by that column."""
+    target, screened = tables.target[fold], len(value) == 2
+    highest, first_slot, rare = np.inf, int64(0), int64(value[-1] < value[0])
+    if screened:
+        highest, first_slot = _screen(node, rare, rows, bits, columns, tables, fold, classes, rules)
+    best, best_slot, best_cut, listed = NO_GAIN, 0, 0, -1
+    for turn in range(len(columns)):
+        slot, bar = (first_slot + turn) % len(columns), best + ROUNDING * node.weight
+        if highest <= bar:
+            break
+        if screened and not _may_beat(node, rare, int64(value[rare]), slot, classes, rules, bar):
+            continue
+        listed, values = slot, tables.values[fold, columns[slot]]
+        _list_rows(bits[slot], tables.order[fold, columns[slot]], rows)
+        if rules.criterion == SQUARED_ERROR:
+            best, cut = _scan_numbers(rows, values, target, value[0], rules.min_samples_leaf, best)
+        else:
+            best, cut = _scan_classes(node, rows, values, target, value, classes, rules, best)
+        if cut:
+            best_slot, best_cut = slot, cut
+    if listed != best_slot:
+        _list_rows(bits[best_slot], tables.order[fold, columns[best_slot]], rows)
+    return best, columns[best_slot], best_cut
