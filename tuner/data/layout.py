@@ -1,6 +1,7 @@
 """Published layouts as a panel: periods come down from the header, and indicators go up into it."""
 
 from collections import Counter
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -41,16 +42,17 @@ def rename_columns(table: Table, new_names: dict[str, str]) -> Table:
 def stack_periods(table: Table, time: str, value: str, frequency: str | None) -> Table:
     """One row for each row and period column, with the period in `time` and the cell in `value`."""
     frame = table.frame
-    kinds = {name: kind for name in frame if (kind := written_frequency(name))}
+    filled = frame.columns[frame.notna().any()]
+    kinds = {name: kind for name in filled if (kind := written_frequency(name))}
     if not kinds:
-        raise InputError(f"periods_as_columns: no column is named like 2008 or 2008Q1: {listing(frame)}.")
+        raise InputError(f"periods_as_columns: no filled column is named like 2008: {listing(frame)}.")
     # The IMF puts years, quarters and months side by side.
     kind = frequency if frequency in kinds.values() else None
     kind = kind or min(kinds.values(), key=FREQUENCIES.index)
     periods = [name for name in kinds if kinds[name] == kind]
-    others = [name for name in frame if name not in kinds and frame[name].notna().any()]
-    for name in {time, value}.intersection(others):
-        raise InputError(f"periods_as_columns would make a column {name!r}, and there is one already.")
+    others = [name for name in filled if name not in kinds]
+    if taken := {time, value}.intersection(others):
+        raise InputError(f"periods_as_columns would make a second column named {taken.pop()!r}.")
     for name in periods:
         require_column(table, name, "periods_as_columns")
     check_size(rows=len(frame) * len(periods), columns=len(others) + 2)
@@ -86,8 +88,8 @@ def spread_indicators(table: Table, indicator: str, value: str, keys: list[str])
     kept = [name for name in others if groups[name].nunique().max() <= 1]
     spread = valued.pivot(index=keys, columns=indicator, values=value)
     spread = spread.reindex(columns=frame[indicator].unique()).rename(columns=str).rename_axis(columns=None)
-    for name in set(spread).intersection([*keys, *kept]):
-        raise InputError(f"The indicator {name!r} has the name of a column. Rename that column in the file.")
+    if taken := set(spread).intersection([*keys, *kept]):
+        raise InputError(f"The indicator {taken.pop()!r} has the name of a column. Rename that column.")
     panel = groups[kept].first().join(spread).reset_index()
 
     left_out = [name for name in others if name not in kept]
@@ -104,7 +106,7 @@ def refuse_conflicts(frame: pd.DataFrame, keys: list[str], advice: str) -> None:
         return
     groups = clashing.groupby(keys, sort=False)
     examples = []
-    for (key, rows), _ in zip(groups, range(3), strict=False):
+    for key, rows in islice(groups, 3):
         differing = [name for name in rows if rows[name].nunique(dropna=False) > 1][:2]
         details = "; ".join(f"{name}: {listing(rows[name].unique(), 3)}" for name in differing)
         examples.append(f"{', '.join(map(str, key))} ({details})")

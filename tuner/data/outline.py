@@ -18,13 +18,17 @@ from tuner.errors import InputError, listing
 HEAD_ROWS = 60  # the header is looked for among these
 TAIL_ROWS = 200  # and the footer among these
 ROWS_COMPARED = 6
+COLUMNS_COMPARED = 40
+MOST_RATINGS = 7
 REMARK = re.compile(
-    r"[*#©†]|\(?\d[)/] |(?:sources?|notes?|footnotes?|legend)\s*(?::|$)"
+    r"[*©†]|# |```|\(?\d[)/] |(?:sources?|notes?|footnotes?|legend)\s*(?::|$)"
     r"|(?:data from|last updated|generated|exported|downloaded|printed|copyright|end of)\b"
     r"|\(?\d+ (?:rows|records)\b",
     re.IGNORECASE,
 )
-TOTAL = re.compile(r"(?:(?:grand |sub-?)?totals?|sum|average|mean|median):?", re.IGNORECASE)
+TOTAL = re.compile(r"(?:(?:grand |sub-?)?totals?|sum):?", re.IGNORECASE)
+AVERAGE = re.compile(r"(?:average|mean|median):?", re.IGNORECASE)
+UNIT = re.compile(r"-+|%|\(\D*\)|\[.*\]|in \D+|percent|ratio|[$€£]|(?:USD|EUR|GBP)\b\D*", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -56,6 +60,10 @@ def find_outline(grid: Grid, options: ReadOptions, expect: Sequence[str], keep_e
             f"If it holds their names, set header = {grid.lines[rows[0]]}."
         )
 
+    if has_header and len(rows) > 1 and _holds_units(grid.row(rows[0]), keep_empty_rows):
+        notes.append(f"Left out the units on line {grid.lines[rows[0]]}.")
+        rows = rows[1:]
+
     footer = _footer_length(grid, filled, rows) if options.footer is None else min(options.footer, len(rows))
     if footer:
         first = rows[-footer]
@@ -67,6 +75,7 @@ def find_outline(grid: Grid, options: ReadOptions, expect: Sequence[str], keep_e
     if keep_empty_rows and len(rows):
         end = rows[-1] + 1 if footer else len(filled)
         between = np.arange(used[start] + has_header, end)
+        between = between[~filled[between].any(axis=1)]
         rows = np.union1d(rows, between[grid.widths[between] >= grid.widths[used[start]]])
     if has_header:
         repeated = _repeats_of(grid, names, rows)
@@ -123,25 +132,38 @@ def _row_with_names(
 
 def _is_header(grid: Grid, rows: np.ndarray) -> bool:
     """Whether the first of `rows` is unlike the next few: words or periods above numbers."""
-    sample = rows[: ROWS_COMPARED + 1] - rows[0]
-    columns = [column.text[rows[0] : rows[0] + sample[-1] + 1].to_pylist() for column in grid.columns[:40]]
-    tops = [column[0] for column in columns]
-    periods = [top for top in tops if top[:1].isdigit() and written_frequency(top)]
-    periods_in_order = len(set(periods)) > 1 and (
-        periods in (sorted(periods), sorted(periods, reverse=True)) or not all(map(is_number, periods))
-    )
+    sample = rows[: ROWS_COMPARED + 1]
+    columns = [column.text.take(sample).to_pylist() for column in grid.columns[:COLUMNS_COMPARED]]
+    tops, *others = zip(*columns, strict=True)
+    others = [row for row in others if row != tops]
+    periods = [top for top in tops if written_frequency(top)]
+    periods_are_names = _are_a_sequence(periods)
     votes = 0
-    for top, column in zip(tops, columns, strict=True):
-        below = [column[row] for row in sample[1:] if column[row].lower() not in MISSING_AMONG_NUMBERS]
+    for position, top in enumerate(tops):
+        below = [row[position] for row in others if row[position].lower() not in MISSING_AMONG_NUMBERS]
         if not top:
             continue
-        if top in periods and periods_in_order:
+        if top in periods and periods_are_names:
             votes += -1 if below and all(map(written_frequency, below)) else 1
         elif top in below or top in periods or is_number(top) or top.lower() in MISSING_AMONG_NUMBERS:
             votes -= 1
         elif below and 2 * sum(map(is_number, below)) >= len(below):
             votes += 1
     return votes > 0 or (votes == 0 and not any(map(is_number, tops)))
+
+
+def _are_a_sequence(periods: list[str]) -> bool:
+    """Whether these are several periods, and not amounts that happen to look like years."""
+    if len(set(periods)) < 2 or not all(map(str.isdecimal, periods)):
+        return len(set(periods)) > 1
+    return bool(np.abs(np.diff([int(period) for period in periods])).min() <= 10)
+
+
+def _holds_units(row: list[str], keep_empty_rows: bool) -> bool:
+    units = [cell for cell in row if cell and cell.lower() not in ("unit", "units")]
+    if keep_empty_rows and MISSING_AMONG_NUMBERS.issuperset(units):
+        return False
+    return len(units) > 1 and all(map(UNIT.fullmatch, units))
 
 
 def _footer_length(grid: Grid, filled: np.ndarray, rows: np.ndarray) -> int:
@@ -156,32 +178,37 @@ def _footer_length(grid: Grid, filled: np.ndarray, rows: np.ndarray) -> int:
         row = rows[position]
         column = grid.columns[int(filled[row].argmax())].text
         label = column[row].as_py()
-        is_total = bool(TOTAL.fullmatch(label))
-        if not is_total and (count > 2 or is_number(label)):
+        if not _names_a_summary(label) and (count > 2 or is_number(label)):
             continue
         above = rows[max(0, position - 1000) : position]
         labels = column.take(above).to_pylist()
-        if label in labels or not (is_total or _is_remark(grid, row, count, label, above, labels)):
+        if label in labels or not _is_remark(grid, row, count, label, above, labels):
             continue
         # No full record may follow: each later row lacks many of the cells that records always have.
         always = filled[above].all(axis=0)
         later = rows[position + 1 :]
         records = later[3 * filled[later][:, always].sum(axis=1) > 2 * always.sum()]
-        if all(TOTAL.fullmatch(text) or REMARK.match(text) for text in column.take(records).to_pylist()):
+        if all(_names_a_summary(text) or REMARK.match(text) for text in column.take(records).to_pylist()):
             return len(rows) - position
     return 0
 
 
+def _names_a_summary(label: str) -> bool:
+    return bool(TOTAL.fullmatch(label) or AVERAGE.fullmatch(label))
+
+
 def _is_remark(grid: Grid, row: int, count: int, label: str, above: np.ndarray, labels: list[str]) -> bool:
+    among_numbers = all(map(is_number, labels[-5:]))
+    if _names_a_summary(label):  # but "average" among a few other words is a rating
+        return bool(TOTAL.fullmatch(label)) or among_numbers or len(set(labels)) > MOST_RATINGS
     if REMARK.match(label):
         return not any(map(REMARK.match, labels[-3:]))
     if count > 1 or len(grid.columns) == 1:
         return False
     words = len(label.split())
     set_apart = grid.lines[row] > grid.lines[above[-1]] + 1 or grid.widths[row] < grid.widths[above].min()
-    among_numbers = all(map(is_number, labels[-5:]))
     longest = max(len(text.split()) for text in labels)
-    return (words > 1 and among_numbers) or (words > 2 and set_apart) or words > longest + 3
+    return (words > 1 and among_numbers) or (words > 2 and set_apart) or words > longest + 5
 
 
 def _repeats_of(grid: Grid, names: list[str], rows: np.ndarray) -> np.ndarray:

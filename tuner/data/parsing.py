@@ -1,6 +1,7 @@
 """What a column holds: numbers, dates or text."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -22,6 +23,7 @@ from tuner.data.numbers import (
     is_number,
 )
 from tuner.data.options import ReadOptions
+from tuner.data.periods import written_frequency
 from tuner.errors import InputError
 
 Column: TypeAlias = np.ndarray | pd.api.extensions.ExtensionArray
@@ -30,7 +32,6 @@ GLANCE = 8  # cells that are enough to rule a reading out
 COULD_BE_THOUSANDS = re.compile(r"[-+]?(?:\d+|[1-9]\d{0,2}\.\d{3})|\D*")
 ANSWERS = {"YES", "NO", "TRUE", "FALSE"}
 TEXT = pd.StringDtype(na_value=np.nan)
-BLANK = pa.scalar("")
 NULL = pa.scalar(None, pa.string())
 
 
@@ -62,7 +63,7 @@ class ColumnReader:
             dates = self._dates(text)
             return text if dates is None else dates
         numbers = self.without_markers(numbers)
-        if not np.array_equal(numbers, np.trunc(numbers), equal_nan=True):
+        if (np.floor(numbers) < numbers).any():
             return numbers
         if _are_ids(cells, numbers):
             return self.read_text(cells)
@@ -70,14 +71,17 @@ class ColumnReader:
         return numbers.astype(np.int64) if fits_integers else numbers
 
     def read_text(self, cells: Cells) -> Column:
-        distinct = pc.unique(cells.text)
+        encoded = cells.text.dictionary_encode()
+        distinct = encoded.dictionary
         missing = is_among(distinct, ALWAYS_MISSING | self.named_markers)
         is_na = as_mask(pc.equal(distinct, "NA"))
         if is_na.any() and not _are_codes(distinct.filter(~missing & ~is_na).to_pylist()):
             missing = missing | is_na
-        return TEXT.__from_arrow__(
-            pc.if_else(pc.is_in(cells.text, distinct.filter(missing)), NULL, cells.text)
-        )
+        if not pc.all(pc.string_is_ascii(distinct)).as_py():
+            # Two spellings that look the same would split one bank in two, and leak it across folds.
+            composed = (unicodedata.normalize("NFC", text) for text in distinct.to_pylist())
+            distinct = pa.array([text.replace("\u00a0", " ") for text in composed], pa.string())
+        return TEXT.__from_arrow__(pc.if_else(missing, NULL, distinct).take(encoded.indices))
 
     def without_markers(self, numbers: np.ndarray) -> np.ndarray:
         """NaN in place of infinities and of numbers, such as -999, that the study calls missing."""
@@ -99,10 +103,8 @@ class ColumnReader:
             return None
         if self.options.decimal == "." or (cells.stored is not None and cells.stored.all()):
             return numbers
-        in_doubt = (
-            all(map(COULD_BE_THOUSANDS.fullmatch, glance))
-            and pc.any(pc.match_substring(cells.text, ".")).as_py()
-        )
+        in_doubt = all(map(COULD_BE_THOUSANDS.fullmatch, glance))
+        in_doubt = in_doubt and pc.any(pc.match_substring(cells.text, ".")).as_py()
         if self.options.decimal == "," or (in_doubt and (self.separator == ";" or self._comma_is_proven)):
             return None
         return numbers
@@ -120,13 +122,17 @@ class ColumnReader:
         return pa.array(list(self.markers), pa.string())
 
     def _looks_numeric(self, cells: Cells) -> bool:
-        """Whether numbers are half of the rows or of the distinct values, judged on an even sample."""
+        """Whether numbers are half of the rows or of the distinct values, judged on a sample."""
         counts = pc.value_counts(cells.text)
         counts = counts.filter(~is_among(counts.field("values"), self.markers))
         sample = counts.take(np.arange(0, len(counts), len(counts) // 100 + 1))
         texts, rows = sample.field("values").to_pylist(), sample.field("counts").to_numpy()
         numeric = np.array([is_number(text) or text.rstrip("% ").lower() in self.markers for text in texts])
-        return not texts or numeric.mean() > 0.5 or 2 * rows[numeric].sum() >= rows.sum()
+        if numeric.all():
+            return True
+        if all(map(written_frequency, texts)):  # years among quarters
+            return False
+        return numeric.mean() > 0.5 or 2 * rows[numeric].sum() >= rows.sum()
 
     def _written_numbers(self, cells: Cells) -> np.ndarray:
         written = WrittenNumbers(cells, self.markers)

@@ -37,6 +37,8 @@ SPELLINGS = [
     )
 ]
 COMPACT_DATE = re.compile(r"((?:1[89]|2[01])\d\d)(\d\d)(\d\d)")
+SPREADSHEET_DATE = re.compile(r"[345]\d{4}")  # days since the epoch below: 1982 to 2064
+SPREADSHEET_EPOCH = date(1899, 12, 30)
 WHOLE_NUMBER = re.compile(r"[-+]?\d{1,18}")
 
 
@@ -156,7 +158,8 @@ def _written(value: object) -> str:
 
 
 def _are_steps(texts: list[str]) -> bool:
-    return all(map(WHOLE_NUMBER.fullmatch, texts)) and not all(map(read_period, texts))
+    in_calendar = all(map(read_period, texts)) or all(map(SPREADSHEET_DATE.fullmatch, texts))
+    return not in_calendar and all(map(WHOLE_NUMBER.fullmatch, texts))
 
 
 def _step(text: str) -> int:
@@ -166,6 +169,8 @@ def _step(text: str) -> int:
 
 
 def _stretch(text: str, day_first: bool | None) -> Stretch:
+    if SPREADSHEET_DATE.fullmatch(text):
+        text = (SPREADSHEET_EPOCH + timedelta(days=int(text))).isoformat()
     if stretch := read_period(text, day_first):
         return stretch
     order = "" if day_first is None else f" with day_first = {str(day_first).lower()}"

@@ -139,7 +139,26 @@ def _filter(table: Table, name: str, options: TableOptions, entity: str | None, 
         kept[kept] = _within(periods, condition)
     else:
         kept = _matches(column, condition).to_numpy()
+        table = _note_absent_values(table, column, condition, anything_kept=kept.any())
     return _keep(table, kept, f"outside the filter on {name!r}")
+
+
+def _note_absent_values(table: Table, column: pd.Series, condition: Condition, anything_kept: bool) -> Table:
+    """A misspelt value would otherwise lose its rows unseen."""
+    if column.dtype != "str" or isinstance(condition, dict):
+        return table
+    present = {fold(text): text for text in column.dropna().unique()}
+    absent = [str(value) for value in _listed(condition) if fold(str(value)) not in present]
+    if not absent:
+        return table
+    message = f"filter: no row has {listing(map(repr, absent))} in {column.name!r}."
+    if not anything_kept:
+        raise InputError(f"{message} {suggest(absent[0], present.values())}")
+    return replace(table, notes=[*table.notes, message])
+
+
+def _listed(values: Value | tuple[Value, ...]) -> tuple[Value, ...]:
+    return values if isinstance(values, tuple) else (values,)
 
 
 def _within(periods: Periods, condition: Condition) -> np.ndarray:
@@ -148,7 +167,7 @@ def _within(periods: Periods, condition: Condition) -> np.ndarray:
         low = periods.span(condition["low"])[0] if "low" in condition else ordinals.min()
         high = periods.span(condition["high"])[1] if "high" in condition else ordinals.max()
         return (low <= ordinals) & (ordinals <= high)
-    spans = map(periods.span, condition if isinstance(condition, tuple) else (condition,))
+    spans = map(periods.span, _listed(condition))
     return np.any([(first <= ordinals) & (ordinals <= last) for first, last in spans], axis=0)
 
 
@@ -162,15 +181,11 @@ def _matches(column: pd.Series, condition: Condition) -> pd.Series:
         if "high" in condition:
             kept &= column <= _like(column, condition["high"])
         return kept
-    wanted = [_like(column, value) for value in (condition if isinstance(condition, tuple) else (condition,))]
+    wanted = [_like(column, value) for value in _listed(condition)]
     if column.dtype != "str":
         return column.isin(wanted)
-    present = column.dropna().unique().tolist()
     folded = {fold(str(value)) for value in wanted}
-    for value in wanted:
-        if fold(str(value)) not in map(fold, present):
-            raise InputError(f"filter: no row has {value!r} in {column.name!r}. {suggest(value, present)}")
-    return column.isin([text for text in present if fold(text) in folded])
+    return column.isin([text for text in column.dropna().unique() if fold(text) in folded])
 
 
 def _as_numbers(column: pd.Series) -> pd.Series:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from functools import reduce
 from pathlib import Path
+from typing import Any
 from zipfile import ZipFile, is_zipfile
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
@@ -22,14 +23,15 @@ def read_workbook(path: Path, sheet: str | int | None, expect: Sequence[str]) ->
     try:
         with CalamineWorkbook.from_path(path) as workbook:
             names = _visible_sheets(workbook) if sheet is None else [_named_sheet(workbook, sheet)]
-            sheets = [found for found in map(workbook.get_sheet_by_name, names) if found.start is not None]
+            sheets = [workbook.get_sheet_by_name(name, load_merged_cells=True) for name in names]
     except CalamineError as error:
         raise InputError(f"It cannot be read as a workbook ({error}).") from None
+    sheets = [found for found in sheets if found.start is not None]
     if not sheets:
         return Grid.rectangular([]), []
     chosen = _sheet_with_data(sheets, expect)
     check_size(rows=chosen.height, columns=chosen.width)
-    columns = (Cells.from_objects(_shown(column)) for column in zip(*chosen.to_python(), strict=True))
+    columns = (Cells.from_objects(_shown(column)) for column in zip(*_rows(chosen), strict=True))
     others = listing(repr(other.name) for other in sheets if other is not chosen)
     notes = [f"Read sheet {chosen.name!r}, not {others}. Set sheet to read another."] if others else []
     return Grid.rectangular(columns, first_line=(chosen.start or (0, 0))[0] + 1), notes
@@ -87,6 +89,16 @@ def _sheet_with_data(sheets: list[CalamineSheet], expect: Sequence[str]) -> Cala
             f"Sheets {listing(map(repr, alike))} have the same columns. Set sheet to choose one."
         )
     return best
+
+
+def _rows(sheet: CalamineSheet) -> list[list[Any]]:
+    """A cell merged downwards, such as a bank's name beside its years, counts for each row that it covers."""
+    rows, (top, left) = sheet.to_python(), sheet.start or (0, 0)
+    for (first, column), (last, last_column) in sheet.merged_cell_ranges or ():
+        if column == last_column and 0 <= first - top < len(rows) and 0 <= column - left < sheet.width:
+            for row in rows[first - top + 1 : last - top + 1]:
+                row[column - left] = rows[first - top][column - left]
+    return rows
 
 
 def _shown(column: Sequence[object]) -> list[object]:
