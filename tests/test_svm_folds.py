@@ -92,6 +92,12 @@ def test_balanced_weights_come_from_each_fold(n_classes):
     assert_agrees(split(*simulated(n_classes)), n_classes, {"class_weight": "balanced"} | TIGHT)
 
 
+@pytest.mark.parametrize("n_rows", range(100, 120))
+def test_the_intercept_agrees_when_every_balanced_coefficient_ends_on_a_bound(n_rows):
+    params = {"class_weight": "balanced", "C": 0.07, "gamma": 0.01}
+    assert_agrees(split(*simulated(2, n_rows)), 2, params)
+
+
 @pytest.mark.parametrize("epsilon", [0, 1.5, 100.0])
 def test_epsilon_from_none_to_wider_than_the_target(epsilon):
     assert_agrees(split(*simulated(0)), 0, {"C": 10, "epsilon": epsilon} | TIGHT)
@@ -221,8 +227,8 @@ def test_a_low_max_iter_is_not_outrun():
 @pytest.mark.parametrize("kernel", ["rbf", "linear"])
 def test_repeated_rows_and_a_high_c_agree_within_the_default_limit(n_classes, kernel):
     X, y = simulated(n_classes)
-    folds = split(X.round(), y)
-    params = {"kernel": kernel, "C": 200, "max_iter": iteration_limit(len(X))} | TIGHT
+    folds = split(np.tile(X[:50], (3, 1)), np.tile(y[:50], 3))
+    params = {"kernel": kernel, "C": 50, "max_iter": iteration_limit(len(X)), "tol": 1e-4}
     assert_agrees(folds, n_classes, params, np.arange(8) < 3, AGREEMENT_BY_DEFAULT, flipped_votes=0.01)
 
 

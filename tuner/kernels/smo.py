@@ -11,7 +11,7 @@ then Newton's method moves all of those at once.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy import float32, int32
@@ -25,6 +25,7 @@ LINEAR = 0.0  # the gamma that stands for the linear kernel
 CACHE_BYTES = 256 * 2**20  # of kernel rows, for each call
 FLATTEST = float32(1e-12)  # libsvm's floor on curvature
 RESOLUTION = 5e-7  # relative to the residuals, the smallest gap that float32 can close
+CONVERGED = -1
 ROUND = 50  # steps between chances to use Newton's method
 STEP_COST = 70  # of a step for each row, where Newton's method costs 1 for each cube of its size
 MOST_FREE = 766  # coefficients that Newton's method may move at once
@@ -34,6 +35,8 @@ RIDGE = 2e-7  # covers the rounding of kernel values, which can make their matri
 # These allocate nothing, and counting references to their arrays would cost as much as their arithmetic.
 _helper = kernel(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 _inlined = kernel(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True)
+# Numba compiles a helper anew for each literal or narrower integer that it is handed.
+_int64: Any = np.int64
 
 
 class Dual(NamedTuple):
@@ -99,7 +102,7 @@ def allocate(n_rows: int, n_columns: int) -> tuple[Dual, Newton]:
 def _table(height: int, width: int, dtype: type) -> np.ndarray:
     """Empty rows that start on cache lines and end in a gap."""
     size = height * (width + GAP)
-    memory = np.empty(size + LANES, dtype)
+    memory: np.ndarray = np.empty(size + LANES, dtype)
     start = -memory.ctypes.data % 64 // memory.itemsize
     return memory[start : start + size].reshape(height, -1)
 
@@ -220,16 +223,32 @@ def _last_index(rank: np.ndarray, width: int, wanted: int32) -> int:
     found = int32(0)
     for t in range(width):
         found = max(found, int32(t) if rank[t] == wanted else int32(0))
-    return np.int64(found)
+    return _int64(found)
+
+
+@kernel(fast=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+def _trade(rising: float, falling: float, step: float, ceiling: float, floor: float) -> tuple[float, float]:
+    """Two coefficients after a step that ends early if either meets its stop.
+
+    This rounds as libsvm does. With balanced classes and a low C every coefficient ends on a bound, and
+    one that rounding leaves just short of it sets the intercept.
+    """
+    total = rising + falling
+    if total > ceiling + floor:
+        if rising + step > ceiling:
+            return ceiling, total - ceiling
+    elif falling - step < floor:
+        return total - floor, floor
+    return rising + step, falling - step
 
 
 @_helper
-def _descend(dual: Dual, shape: Shape, tol: float, most_steps: int) -> bool:
-    """Take steps until no pair's gap reaches `tol`. Returns whether that happened."""
+def _descend(dual: Dual, shape: Shape, tol: float, most_steps: int) -> int:
+    """Take steps, and count those that went their full length. CONVERGED once no pair's gap reaches `tol`."""
     width = _padded(shape.rows, LANES)
     residual, rise, fall, diagonal, rank = dual.residual, dual.rise, dual.fall, dual.diagonal, dual.rank
     row_i = row_j = diagonal[:]
-    step = 0.0
+    step, unstopped = 0.0, 0
     for steps in range(most_steps + 1):
         best = int32(-(2**31))
         for t in range(width):
@@ -252,17 +271,18 @@ def _descend(dual: Dual, shape: Shape, tol: float, most_steps: int) -> bool:
             best = max(best, rank[t])
             widest = max(widest, float32(gap).view(int32))
         if int32(widest).view(float32) < max(tol, RESOLUTION * abs(highest)):
-            return True
+            return CONVERGED
         j = _last_index(rank, width, best)
         row_j = dual.cache[_cached_row(dual, shape, j, i) :]
 
-        coef_i, coef_j = dual.coef[i], dual.coef[j]
-        stop_i, stop_j = _stops(dual, i)[1], _stops(dual, j)[0]
         curvature = max(diagonal_i + diagonal[j] - float32(2) * row_i[j], FLATTEST)
-        step = min((highest - (residual[j] + fall[j])) / curvature, stop_i - coef_i, coef_j - stop_j)
-        _set_coef(dual, i, stop_i if step == stop_i - coef_i else coef_i + step, shape.epsilon)
-        _set_coef(dual, j, stop_j if step == coef_j - stop_j else coef_j - step, shape.epsilon)
-    return False
+        wanted = (highest - (residual[j] + fall[j])) / curvature
+        coef_i, coef_j = _trade(dual.coef[i], dual.coef[j], wanted, _stops(dual, i)[1], _stops(dual, j)[0])
+        step = coef_i - dual.coef[i]
+        _set_coef(dual, i, coef_i, shape.epsilon)
+        _set_coef(dual, j, coef_j, shape.epsilon)
+        unstopped += step > 0.999 * wanted
+    return unstopped
 
 
 @_inlined
@@ -290,7 +310,7 @@ def _eliminate(newton: Newton, r: int, column: int, start: int, stop: int) -> No
 
 @_helper
 def _pose(newton: Newton, dual: Dual, shape: Shape, size: int) -> None:
-    """The kernel's upper triangle among free rows, then ones for the zero sum, the gradient and an identity."""
+    """Side by side: the free rows' kernel (its upper half), ones for the zero sum, gradient, identity."""
     half, ridge = _padded(size + 2, BLOCK), 0.0
     for r in range(size + 2):
         for c in range(2 * half):
@@ -298,7 +318,7 @@ def _pose(newton: Newton, dual: Dual, shape: Shape, size: int) -> None:
     for r in range(size):
         ridge = max(ridge, RIDGE * math.sqrt(size) * dual.diagonal[newton.free[r]] + FLATTEST)
     for r in range(size):
-        t = np.int64(newton.free[r])
+        t = _int64(newton.free[r])
         row, equation = dual.cache[_cached_row(dual, shape, t, t) :], newton.system[r]
         for c in range(r, size):
             equation[np.uint32(c)] = row[np.uint32(newton.free[np.uint32(c)])]
@@ -349,7 +369,7 @@ def _adopt(newton: Newton, dual: Dual, shape: Shape, size: int) -> None:
     """Take the coefficients that the walk reached, and bring the residuals up to date."""
     width = _padded(shape.rows, LANES)
     for r in range(size):
-        t = np.int64(newton.free[r])
+        t = _int64(newton.free[r])
         change, row = newton.coef[r] - dual.coef[t], dual.cache[_cached_row(dual, shape, t, t) :]
         _set_coef(dual, t, newton.coef[r], shape.epsilon)
         for u in range(width):
@@ -361,17 +381,18 @@ def _adopt(newton: Newton, dual: Dual, shape: Shape, size: int) -> None:
 
 @kernel(_nrt=False, inline="always")  # as a function of its own, all that it calls would compile once more
 def _solve(dual: Dual, newton: Newton, shape: Shape, tol: float, most_steps: int, use_newton: bool) -> None:
-    """Take rounds of steps, and use Newton's method whenever they have cost about as much as it would."""
+    """Take rounds of steps, and use Newton's method once those it could replace have cost as much as it."""
     _begin(dual, shape)
     work = 0
     for done in range(0, most_steps, ROUND):
-        if _descend(dual, shape, tol, min(ROUND, most_steps - done)):
+        unstopped = _descend(dual, shape, tol, min(ROUND, most_steps - done))
+        if unstopped == CONVERGED:
             break
-        size = np.int64(0)
+        size = _int64(0)
         for t in range(shape.rows):
             newton.free[size] = t
             size += _is_free(dual, t)
-        work += ROUND * STEP_COST * (shape.rows + 200)
+        work += unstopped * STEP_COST * (shape.rows + 200)
         if use_newton and 2 < size <= MOST_FREE and work > size * size * (size + 50):
             work = 0
             _pose(newton, dual, shape, size)
@@ -434,7 +455,7 @@ def fit_and_vote(
                 _solve(dual, newton, shape, tol, most_steps, use_newton)
                 intercept = _intercept(dual, shape)
 
-                n_support = np.int64(0)
+                n_support = _int64(0)
                 for t in range(shape.rows):
                     if dual.coef[t] != 0:
                         dual.origin[n_support], dual.coef[n_support] = dual.origin[t], dual.coef[t]

@@ -13,7 +13,7 @@ from tuner.models.folds import Fold, Outputs, scores_from_decision
 SHARED_DEFAULTS = {"kernel": "rbf", "C": 1.0, "gamma": "scale", "gamma_factor": 1.0, "tol": 1e-3}
 SVC_DEFAULTS = {**SHARED_DEFAULTS, "class_weight": None}
 SVR_DEFAULTS = {**SHARED_DEFAULTS, "epsilon": 0.1}
-AMPLE_ITERATIONS = 500_000
+AMPLE_ITERATIONS = 1_000_000
 
 # Beyond these, float32 cannot be trusted and the estimator takes over.
 LARGEST_VALUE = 1e12  # of a centred value or target, and of its reciprocal: squares must stay in range
@@ -55,7 +55,7 @@ class SvmFolds:
         self._present = (self._counts > 0)[self._fold_of_row]
         n_present = np.count_nonzero(self._counts, axis=1)
         self._has_two_classes = (n_present == 2)[self._fold_of_row, None]
-        self._balanced = (self._n_train / n_present)[:, None] / np.maximum(self._counts, 1)
+        self._balanced = self._n_train[:, None] / (n_present[:, None] * np.maximum(self._counts, 1))
         self._can_fit = n_present.min() >= 2 if n_classes else np.abs(self._targets).max() < LARGEST_VALUE
 
     def _store(self, index: int, fold: Fold) -> None:
