@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -18,3 +19,21 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip(f"the real tables are not at {folder}")
     return folder
+
+
+@pytest.fixture
+def tuner_command(tmp_path, monkeypatch, capsys):
+    """Runs the command in this process, in an empty folder, and checks its exit status."""
+    from tuner.cli.main import main
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", [*sys.path])
+
+    def command(*arguments, status=0):
+        capsys.readouterr()
+        returned = main([str(argument) for argument in arguments])
+        output = capsys.readouterr()
+        assert returned == status, output.err
+        return output
+
+    return command

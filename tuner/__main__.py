@@ -1,0 +1,4 @@
+from tuner.cli.main import console_script
+
+if __name__ == "__main__":
+    console_script()

@@ -1,0 +1,118 @@
+"""The command's arguments and exit statuses. Each command imports what it needs, so `--help` is instant."""
+
+import argparse
+import gc
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from tuner import __version__
+from tuner.errors import InputError, TunerError
+
+BAD_INPUT, FAILURE, INTERRUPTED = 2, 1, 130
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="tuner",
+        description="Run tuning studies with an honest estimate, compare them, and export the best config.",
+        epilog="Try: tuner run german-credit",
+    )
+    parser.add_argument("--version", action="version", version=f"bank-tuner {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str, *shared: str) -> argparse.ArgumentParser:
+        own = commands.add_parser(name, help=summary, description=summary)
+        if "study" in shared:
+            own.add_argument("study", help="a stored study's name, or NAME@VERSION")
+        if "store" in shared:
+            own.add_argument("--store", metavar="DIR", help="the store's folder (default: ./mlruns)")
+        if "json" in shared:
+            own.add_argument("--json", action="store_true", help="print JSON")
+        if "set" in shared:
+            example = "search.trials=100" if name == "run" else "sheet=2, or any other key of [data]"
+            own.add_argument(
+                "--set", action="append", default=[], metavar="KEY=VALUE", help=f"e.g. {example}"
+            )
+        return own
+
+    run = command("run", "run or resume a study", "store", "json", "set")
+    run.add_argument("study", help="a study file, or a bundled study's name")
+    run.add_argument("--data", type=Path, metavar="FILE", help="a table to use in place of the study's")
+    run.add_argument("--jobs", type=int, metavar="N", help="workers (default: one per core)")
+    run.add_argument("--cluster", metavar="ADDRESS", help="a Dask scheduler to run the searches on")
+
+    init = command("init", "write a study file that suits a table", "set")
+    init.add_argument("data", type=Path, help="a CSV, TSV, xlsx, Parquet or ARFF file")
+    init.add_argument("--target", required=True, metavar="COLUMN", help="what to predict")
+    init.add_argument("--entity", metavar="COLUMN", help="which bank or country a row is about")
+    init.add_argument("--time", metavar="COLUMN", help="which period a row is about")
+    init.add_argument("--horizon", type=int, metavar="N", help="predict the target N periods ahead")
+    init.add_argument("--out", type=Path, metavar="FILE", help="default: the table's name with .toml")
+
+    command("list", "list the bundled and the stored studies", "store")
+    command("show", "show a study's result", "study", "store", "json")
+
+    trials = command("trials", "print a study's trials as CSV", "study", "store")
+    trials.add_argument("--search", metavar="NAME", help="only this search")
+    trials.add_argument("--fold", help="only this fold: final, 1, 2, ...")
+
+    compare = command("compare", "rank searches and baselines by paired differences", "store", "json")
+    compare.add_argument("studies", nargs="+", metavar="study", help="stored studies that share their folds")
+
+    report = command("report", "write the verdict and its figures as one HTML file", "study", "store")
+    report.add_argument("--out", type=Path, metavar="FILE", help="default: STUDY-report.html")
+    report.add_argument("--tables", type=Path, metavar="DIR", help="also write each table as CSV and LaTeX")
+
+    ui = command("ui", "open the MLflow UI on the store", "store")
+    ui.add_argument("study", nargs="?", help="link to this study alone")
+    ui.add_argument("--port", type=int, metavar="N", help="default: 5000, or any free port")
+
+    export = command("export", "write the best config and its fitted model", "study", "store")
+    export.add_argument("--search", metavar="NAME", help="a search or baseline (default: the winner)")
+    export.add_argument("--out", type=Path, required=True, metavar="DIR", help="the folder to write")
+    export.add_argument("--force", action="store_true", help="replace an export that is there")
+
+    predict = command("predict", "print an exported model's predictions as CSV", "set")
+    predict.add_argument("export", type=Path, help="a folder that `tuner export` wrote")
+    predict.add_argument("data", type=Path, help="a table with the model's columns")
+    predict.add_argument("--trust", action="store_true", help="load a model of your own class")
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = build_parser().parse_args(argv)
+    try:
+        from tuner.cli.commands import COMMANDS
+
+        COMMANDS[arguments.command](arguments)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        resume = " Every finished trial is kept; the same command resumes." * (arguments.command == "run")
+        return _fail(f"Interrupted.{resume}", INTERRUPTED)
+    except BrokenPipeError:  # the reader, such as `head`, has had enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except TunerError as error:
+        return _fail(f"Error: {error}", BAD_INPUT if isinstance(error, InputError) else FAILURE)
+    except OSError as error:
+        resume = " Once that is put right, the same command resumes." * (arguments.command == "run")
+        return _fail(f"Error: {error}.{resume}", FAILURE)
+    except MemoryError:
+        return _fail("Error: out of memory. Use fewer rows, features, folds or --jobs.", FAILURE)
+    return 0
+
+
+def console_script() -> None:
+    """`main`, with what only a process of its own may change."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    gc.set_threshold(200_000)  # imports and trials make many objects and little garbage
+    status = main()
+    gc.freeze()  # so that leaving does not walk them all again
+    sys.exit(status)
+
+
+def _fail(message: str, status: int) -> int:
+    print(message, file=sys.stderr)
+    return status

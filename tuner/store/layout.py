@@ -1,0 +1,192 @@
+"""Where a store keeps its studies: `studies/NAME/VERSION/`. Light to import, for `list` and `show`."""
+
+import hashlib
+import json
+import os
+import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from tuner.errors import InputError, TunerError, suggest
+
+FORMAT = 1  # of a store's files and of an export
+DEFAULT_STORE = "mlruns"
+NAME = re.compile(r"\w(?:[\w. +-]{0,78}\w)?")
+NAME_RULE = "use up to 80 letters, digits, spaces and . _ + -, with a letter or digit at each end"
+
+Record = dict[str, Any]
+
+
+def check_name(name: str, place: str) -> None:
+    if not NAME.fullmatch(name):
+        raise InputError(f"{place}: {name!r} cannot be a name; {NAME_RULE}.")
+
+
+def name_from(text: str) -> str:
+    """A usable name made from a file's stem or a class's path."""
+    return re.sub(r"[^\w.+]+", "-", text)[:80].strip("-.+") or "study"
+
+
+def digest(value: Any, length: int = 12) -> str:
+    return hashlib.sha256(json.dumps(value, default=str).encode()).hexdigest()[:length]
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A scratch file that becomes `path` only once it is whole."""
+    scratch = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        yield scratch
+        with scratch.open("rb+") as written:
+            os.fsync(written.fileno())
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_record(path: Path, record: Record) -> None:
+    with replacing(path) as scratch:
+        text = json.dumps({"format": FORMAT, **record}, indent=1, ensure_ascii=False, allow_nan=False)
+        scratch.write_text(text + "\n", encoding="utf-8")
+
+
+def read_record(path: Path) -> Record:
+    try:
+        record = json.loads(path.read_text(encoding="utf-8"))
+        version = record["format"]
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{path} is damaged, or was not written by bank-tuner.") from None
+    check_format(version, path)
+    return record
+
+
+def check_format(version: object, path: Path) -> None:
+    if version != FORMAT:
+        raise InputError(f"{path} has format {version}, and this bank-tuner reads {FORMAT}. Upgrade it.")
+
+
+@dataclass(frozen=True)
+class Version:
+    """One study with one table and one set of settings."""
+
+    store: "Store"
+    study: str
+    id: str
+
+    @property
+    def label(self) -> str:
+        return f"{self.study}@{self.id}"
+
+    @property
+    def folder(self) -> Path:
+        return self.store.folder / "studies" / self.study / self.id
+
+    @property
+    def journal_path(self) -> Path:
+        return self.folder / "journal.jsonl"
+
+    @property
+    def report_path(self) -> Path:
+        return self.folder / "report.html"
+
+    @cached_property
+    def header(self) -> Record:
+        """What was fixed when it began: the settings, the features, the libraries."""
+        return read_record(self.folder / "study.json")
+
+    def begin(self, header: Record) -> None:
+        """Make this the version that the study's name means."""
+        if not (self.folder / "study.json").exists():
+            write_record(self.folder / "study.json", {**header, "created": time.time()})
+        write_record(self.folder.parent / "newest.json", {"version": self.id})
+
+    def result_if_finished(self) -> Record | None:
+        path = self.folder / "result.json"
+        return read_record(path) if path.exists() else None
+
+    def result(self) -> Record:
+        if (result := self.result_if_finished()) is None:
+            finished = [
+                other.label for other in self.store.versions(self.study) if other.result_if_finished()
+            ]
+            earlier = f" Finished versions: {', '.join(finished)}." if finished else ""
+            raise InputError(f"Study {self.study!r} has not finished. Run it again to resume it.{earlier}")
+        return result
+
+    def finish(self, result: Record) -> Record:
+        self.report_path.unlink(missing_ok=True)  # it described the smaller budget
+        write_record(self.folder / "result.json", result)
+        return self.result()
+
+
+@dataclass(frozen=True)
+class Store:
+    folder: Path
+
+    @classmethod
+    def at(cls, folder: str | os.PathLike[str] | None) -> "Store":
+        path = Path(folder or DEFAULT_STORE).expanduser().resolve()
+        if path.is_file():
+            raise InputError(f"The store must be a folder, and {path} is a file.")
+        return cls(path)
+
+    @property
+    def database(self) -> Path:
+        return self.folder / "mlflow.db"
+
+    def studies(self) -> list[str]:
+        """Names, the most recently run first."""
+        pointers = sorted(self.folder.glob("studies/*/newest.json"), key=lambda path: -path.stat().st_mtime)
+        return [pointer.parent.name for pointer in pointers]
+
+    def versions(self, study: str) -> list[Version]:
+        headers = (self.folder / "studies" / study).glob("*/study.json")
+        found = [Version(self, study, header.parent.name) for header in headers]
+        return sorted(found, key=lambda version: -version.header["created"])
+
+    def find(self, reference: str) -> Version:
+        """`NAME` means the version that was run last; `NAME@VERSION` any."""
+        study, _, wanted = reference.partition("@")
+        if study not in self.studies():
+            advice = suggest(study, self.studies()) or "Run one first, or name the store with --store."
+            raise InputError(f"The store {self.folder} has no study {study!r}. {advice}")
+        wanted = wanted or read_record(self.folder / "studies" / study / "newest.json")["version"]
+        versions = {version.id: version for version in self.versions(study)}
+        if wanted not in versions:
+            raise InputError(f"Study {study!r} has no version {wanted!r}. {suggest(wanted, versions)}")
+        return versions[wanted]
+
+    @contextmanager
+    def locked(self, study: str) -> Iterator[None]:
+        """The system lifts this lock when its process dies, however it dies."""
+        from filelock import FileLock, Timeout
+
+        folder = self.folder / "studies" / study
+        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            held = FileLock(folder / "lock").acquire(timeout=1)
+        except Timeout:
+            raise StudyBusy(f"Another process is running study {study!r} in {self.folder}.") from None
+        with held:
+            yield
+
+
+class StudyBusy(TunerError):
+    """The study's lock is held."""
+
+
+def entries(result: Record) -> list[Record]:
+    """A result's searches, then its baselines."""
+    return [*result["searches"], *result["baselines"]]
+
+
+def find_entry(result: Record, name: str) -> Record:
+    by_name = {entry["name"]: entry for entry in entries(result)}
+    if name not in by_name:
+        raise InputError(f"Study {result['study']!r} has no search {name!r}. {suggest(name, by_name)}")
+    return by_name[name]

@@ -1,0 +1,1 @@
+"""The journal's copy in MLflow. Only this package imports MLflow."""

@@ -1,0 +1,123 @@
+"""MLflow's own UI on a store, on loopback."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from http.client import HTTPConnection, HTTPException
+from urllib.parse import quote
+
+import psutil
+
+from tuner.errors import InputError, TunerError
+from tuner.store.layout import Store, StudyBusy
+from tuner.store.tracking.embedded import ensure_database
+from tuner.store.tracking.library import QUIET, outside_uri, without_credentials
+from tuner.store.tracking.mirror import catch_up
+from tuner.store.tracking.runs import runs_link
+
+HOST = "127.0.0.1"
+USUAL_PORT = 5000
+START_SECONDS = 120
+NOT_TRIALS = "tags.kind != 'trial'"  # the UI loads 100 runs, and trials would push searches out of sight
+BY_ESTIMATE = f"&orderByKey={quote('metrics.`estimate`')}"
+
+
+def study_links(store: Store, studies: list[str]) -> dict[str, str]:
+    """Bring MLflow up to date, and give each study's part of a UI address; "" has all of them together."""
+    links, ids = {}, []
+    for study in studies:
+        newest = store.find(study)
+        try:
+            with store.locked(study):
+                experiment = [catch_up(version) for version in store.versions(study)][-1]
+        except StudyBusy:  # its own process is logging it
+            links[study] = "#/experiments?workflowType=machine_learning"
+            continue
+        ascending = "true" if newest.header["lower_is_better"] else "false"
+        links[study] = f"{runs_link(experiment, NOT_TRIALS)}{BY_ESTIMATE}&orderByAsc={ascending}"
+        ids.append(experiment)
+    if len(ids) > 1:
+        together = f"#/compare-experiments/s?experiments={quote(json.dumps(ids))}"
+        links = {"": f"{together}&workflowType=machine_learning&searchFilter={quote(NOT_TRIALS)}", **links}
+    return links
+
+
+def outside_server() -> str | None:
+    """The address of the user's own MLflow server, which has a UI already."""
+    uri = outside_uri()
+    return without_credentials(uri).rstrip("/") if uri and uri.startswith("http") else None
+
+
+@contextmanager
+def serving(store: Store, port: int | None) -> Iterator[tuple[str, subprocess.Popen]]:
+    """Start the server and yield its address once it answers."""
+    port = _free_port(port)
+    if not outside_uri():
+        ensure_database(store.database)
+    environment = {
+        **QUIET,
+        **os.environ,
+        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",  # a sixth of the memory
+        # Not an argument, which would show its password in the list of processes.
+        "MLFLOW_BACKEND_STORE_URI": outside_uri() or f"sqlite:///{store.database}",
+    }
+    command = [
+        sys.executable,
+        "-m",
+        "mlflow",
+        "server",
+        "--host",
+        HOST,
+        "--port",
+        str(port),
+        "--workers",
+        "1",
+    ]
+    with tempfile.TemporaryFile("w+") as log:
+        server = subprocess.Popen(command, env=environment, cwd=store.folder, stdout=log, stderr=log)
+        try:
+            if not _wait_until_up(server, port):
+                log.seek(0)
+                said = "" if outside_uri() else "\n".join(log.read().splitlines()[-5:])
+                raise TunerError(f"The MLflow server did not start. {said}")
+            yield f"http://{HOST}:{port}", server
+        finally:
+            _stop(server)
+
+
+def _free_port(wanted: int | None) -> int:
+    for port in (USUAL_PORT, 0) if wanted is None else (wanted,):
+        with suppress(OSError, OverflowError), socket.create_server((HOST, port)) as probe:
+            return probe.getsockname()[1]
+    raise InputError(f"Port {wanted} is in use or cannot be opened. Choose another with --port.")
+
+
+def _wait_until_up(server: subprocess.Popen, port: int) -> bool:
+    deadline = time.monotonic() + START_SECONDS
+    while server.poll() is None and time.monotonic() < deadline:
+        connection = HTTPConnection(HOST, port, timeout=5)
+        try:
+            connection.request("GET", "/health")
+            return connection.getresponse().status == 200
+        except (OSError, HTTPException):
+            time.sleep(0.1)
+        finally:
+            connection.close()
+    return False
+
+
+def _stop(server: subprocess.Popen) -> None:
+    with suppress(psutil.NoSuchProcess):
+        family = [psutil.Process(server.pid), *psutil.Process(server.pid).children(recursive=True)]
+        for process in family:
+            with suppress(psutil.NoSuchProcess):
+                process.terminate()
+        for process in psutil.wait_procs(family, timeout=5)[1]:
+            process.kill()
+    server.wait()

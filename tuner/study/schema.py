@@ -1,0 +1,166 @@
+"""The study file: its keys, and messages that say where it is wrong."""
+
+import tomllib
+from collections.abc import Iterable, Mapping
+from copy import deepcopy
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, TypeVar, get_args
+
+from pydantic import BaseModel, Field, StrictInt, ValidationError
+
+from tuner.data.settings import DataSettings, Settings, ValidationSettings
+from tuner.errors import InputError, suggest
+from tuner.store.layout import name_from
+from tuner.study.bundled import bundled
+
+MOST_TRIALS = 10_000_000
+Schema = TypeVar("Schema", bound=BaseModel)
+
+
+class SearchSettings(Settings):
+    name: str | None = None
+    model: str
+    optimizer: str | None = None
+    trials: StrictInt | None = Field(default=None, ge=1, le=MOST_TRIALS)
+    seconds: float | None = Field(default=None, gt=0)
+    features: tuple[str, ...] | None = Field(default=None, min_length=1)
+    select_features: bool | None = None
+    min_features: StrictInt | None = Field(default=None, ge=1)
+    max_features: StrictInt | None = Field(default=None, ge=1)
+    space: Any = None  # a bundled space's name, a path, or a table
+    recipe: Literal["guided", "plain"] = "guided"
+
+
+class StudySettings(Settings):
+    name: str | None = None
+    description: str = ""
+    seed: StrictInt = Field(default=0, ge=0, lt=2**32)
+    baselines: tuple[str, ...] | None = None
+    data: DataSettings
+    validation: ValidationSettings = ValidationSettings()
+    search: tuple[SearchSettings, ...] = ()
+
+
+@dataclass(frozen=True)
+class Study:
+    name: str
+    settings: StudySettings
+    folder: Path  # that its paths are relative to
+
+
+def load_study(source: str | Path | Mapping[str, Any], overrides: Iterable[tuple[str, Any]] = ()) -> Study:
+    """From a file, a bundled study's name, or a mapping laid out like the file."""
+    if isinstance(source, Mapping):
+        table, stem, folder, where = deepcopy(dict(source)), "study", Path.cwd(), ""
+    else:
+        path = Path(source)
+        if not path.is_file():
+            studies = bundled("experiments")
+            if str(source) not in studies:
+                raise InputError(
+                    f"{source} is no study file and no bundled study. {suggest(source, studies)}"
+                )
+            path = studies[str(source)]
+        table, stem, folder, where = read_toml(path), path.stem, path.resolve().parent, f"{path.name}: "
+    override(table, overrides)
+    settings = validated(StudySettings, table, where)
+    return Study(name_from(stem) if settings.name is None else settings.name, settings, folder)
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (ValueError, OSError) as error:
+        raise InputError(f"{path} cannot be read as TOML: {error}") from None
+
+
+def parse_override(text: str) -> tuple[str, Any]:
+    """`KEY=VALUE`, where the value is TOML or else plain text."""
+    key, equals, value = text.partition("=")
+    if not equals or not key.strip():
+        raise InputError(f"--set takes KEY=VALUE, such as search.trials=100; got {text!r}.")
+    try:
+        return key.strip(), tomllib.loads(f"value = {value}")["value"]
+    except tomllib.TOMLDecodeError:
+        return key.strip(), value.strip()
+
+
+def override(table: dict[str, Any], overrides: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    """Set dotted keys in place."""
+    for key, value in overrides:
+        _assign(table, key.split("."), value, key)
+    return table
+
+
+def validated(schema: type[Schema], table: Mapping[str, Any], where: str = "") -> Schema:
+    try:
+        return schema.model_validate(table)
+    except ValidationError as invalid:
+        # An unknown key first: it usually explains a missing one.
+        error = min(invalid.errors(), key=lambda error: error["type"] != "extra_forbidden")
+        raise InputError(where + _explain(schema, error)) from None
+
+
+def _assign(table: Any, path: list[str], value: Any, key: str) -> None:
+    """In the list of searches a step is a name or a position from 0; without one, it means all."""
+    step, *rest = path
+    if isinstance(table, list):
+        chosen = [search for at, search in enumerate(table) if step in (str(at), _search_name(search))]
+        if chosen and rest:
+            table, path = chosen, rest
+        elif step not in SearchSettings.model_fields:
+            known = [*map(_search_name, table), *SearchSettings.model_fields]
+            raise InputError(f"--set {key}: {step!r} is no search and no key of one. {suggest(step, known)}")
+        for search in table:
+            _assign(search, path, value, key)
+    elif not isinstance(table, dict):
+        raise InputError(f"--set {key}: {table!r} is not a table, so it has no {step!r}.")
+    elif step == "space" and rest and not isinstance(table.get(step), dict):
+        table[step] = {"base": table.get(step) or table.get("model")}
+        _assign(table[step], rest, value, key)
+    elif rest:
+        _assign(table.setdefault(step, {}), rest, value, key)
+    else:
+        table[step] = value
+
+
+def _search_name(search: Any) -> str:
+    if not isinstance(search, dict):
+        return ""
+    from tuner.models.families import FAMILIES
+
+    model = str(search.get("model"))
+    optimizer = search.get("optimizer") or (FAMILIES[model].optimizer if model in FAMILIES else "tpe")
+    return search.get("name") or default_search_name(optimizer, model)
+
+
+def default_search_name(optimizer: str, model: str) -> str:
+    return name_from(f"{optimizer}-{model.split(':')[-1]}")
+
+
+def _explain(schema: type[BaseModel], error: Any) -> str:
+    place, section = "", schema
+    for step in error["loc"]:
+        if isinstance(step, int):
+            place += f"[{step}]"
+        elif step in section.model_fields:
+            place += f".{step}"
+            annotation = section.model_fields[step].annotation
+            inner = [kind for kind in (annotation, *get_args(annotation)) if hasattr(kind, "model_fields")]
+            section = inner[0] if inner else Settings  # type: ignore[assignment]
+    place = place.removeprefix(".")
+    if error["type"] == "extra_forbidden":
+        key = error["loc"][-1]
+        return f"{place}{': ' * bool(place)}unknown key {key!r}. {suggest(key, section.model_fields)}"
+    if error["type"] == "missing":
+        return f"{place} is missing."
+    if error["type"] == "value_error":
+        return f"{place}{': ' * bool(place)}{error['ctx']['error']}."
+    if error["type"] == "literal_error":
+        valid = error["ctx"]["expected"].replace(" or ", ", ").replace("'", "").split(", ")
+        return f"{place}: {error['input']!r} is not valid. {suggest(error['input'], valid)}"
+    if place == "search" and error["type"] == "tuple_type":
+        return "search: write [[search]], in double brackets, above each search."
+    expected = {"tuple_type": "must be a list", "model_type": "must be a table"}.get(error["type"])
+    return f"{place}: {expected or error['msg'].replace('Input should', 'must')}; got {error['input']!r}."

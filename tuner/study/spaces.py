@@ -1,0 +1,56 @@
+"""Finding a search's space, and checking it against its model."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, get_args
+
+from tuner.errors import InputError, suggest
+from tuner.metrics import Task
+from tuner.models.pipeline import PREPARATION, Model
+from tuner.space import Choice, Dimension
+from tuner.space.parsing import journalled_dimensions
+from tuner.study.bundled import bundled
+from tuner.study.schema import read_toml
+
+
+def space_table(space: Any, task: Task, folder: Path, place: str) -> dict[str, Any]:
+    """A bundled space, a file or a table, with its `base` and its section for the task merged in."""
+    if isinstance(space, str):
+        spaces = bundled("search_spaces")
+        path = spaces.get(space, folder / space)
+        if not path.is_file():
+            raise InputError(f"{place}: {space!r} is no file and no bundled space. {suggest(space, spaces)}")
+        space = read_toml(path)
+    if not isinstance(space, Mapping) or not isinstance(space.get(task, {}), Mapping):
+        raise InputError(f"{place}: must be a bundled space's name, a path or a table; got {space!r}.")
+    own = {name: entry for name, entry in space.items() if name not in ("base", *get_args(Task))}
+    base = {}
+    if "base" in space:
+        spaces = bundled("search_spaces")
+        if str(space["base"]) not in spaces:
+            raise InputError(
+                f"{place}.base: no bundled space is {space['base']!r}. {suggest(space['base'], spaces)}"
+            )
+        base = space_table(space["base"], task, folder, place)
+    if "gamma" in own:
+        base.pop("gamma_factor", None)
+    return {**base, **own, **space.get(task, {})}
+
+
+def model_dimensions(table: Mapping[str, Any], model: Model, place: str) -> dict[str, Dimension]:
+    family = model.family
+    valid = [*family.parameter_names(model.task), *PREPARATION]
+    for name in table:
+        if name not in valid and not family.takes_any_parameter(model.task):
+            raise InputError(f"{place}: {family.name} has no parameter {name!r}. {suggest(name, valid)}")
+    dimensions = journalled_dimensions(table, place)
+    for name in PREPARATION.keys() & dimensions.keys():
+        dimension = dimensions[name]
+        for value in dimension.values if isinstance(dimension, Choice) else ["a range"]:
+            if value not in PREPARATION[name] or dimension.each:
+                raise InputError(
+                    f"{place}.{name}: {value!r} is not valid. {suggest(value, PREPARATION[name])}"
+                )
+    if "gamma" in dimensions and "gamma_factor" in dimensions:
+        raise InputError(f"{place}: give gamma or gamma_factor, not both.")
+    return dimensions

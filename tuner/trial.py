@@ -1,0 +1,75 @@
+"""The values a search passes around: candidates, outcomes and trials."""
+
+import json
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import compress
+from typing import Any, NamedTuple
+
+import numpy as np
+
+FINAL = "final"  # the fold name of the search on all rows; outer folds are "1", "2", ...
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """One point of a space. An inactive parameter is absent; a mask of None keeps every feature."""
+
+    params: dict[str, Any]
+    mask: np.ndarray | None = None
+
+    @cached_property
+    def key(self) -> tuple[str, bytes]:
+        """Equal for equal candidates. Objects that JSON cannot hold count by identity."""
+        return json.dumps(self.params, default=id), b"" if self.mask is None else self.mask.tobytes()
+
+    def features(self, names: Sequence[str]) -> list[str]:
+        return list(names if self.mask is None else compress(names, self.mask.tolist()))
+
+
+class Outcome(NamedTuple):
+    """What evaluating a candidate gave. A failure has an error, no score and an infinite loss."""
+
+    loss: float = math.inf  # what the optimizer minimises
+    score: float | None = None  # the metric that is reported
+    error: str | None = None
+    started: float = 0.0
+    seconds: float = 0.0
+    fold_scores: tuple[float, ...] = ()
+
+
+class Trial(NamedTuple):
+    """One distinct candidate, evaluated."""
+
+    number: int
+    candidate: Candidate
+    outcome: Outcome
+    elapsed: float  # seconds the search had used when this trial ended, over all its runs
+
+    @property
+    def failed(self) -> bool:
+        return self.outcome.error is not None
+
+
+def best_trial(trials: Iterable[Trial]) -> Trial | None:
+    """The lowest loss. In a tie fewer features win, then the earlier trial."""
+    finished = [trial for trial in trials if not trial.failed]
+    lowest = min((trial.outcome.loss for trial in finished), default=None)
+    tied = [trial for trial in finished if trial.outcome.loss == lowest]
+    return min(tied, key=_size_then_number, default=None)
+
+
+def improvements(trials: Iterable[Trial]) -> list[Trial]:
+    """The trials that were the best so far when they ended: a convergence curve."""
+    curve: list[Trial] = []
+    for trial in trials:
+        if best_trial([*curve[-1:], trial]) is trial:
+            curve.append(trial)
+    return curve
+
+
+def _size_then_number(trial: Trial) -> tuple[int, int]:
+    mask = trial.candidate.mask
+    return 0 if mask is None else int(np.count_nonzero(mask)), trial.number
