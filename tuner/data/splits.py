@@ -33,7 +33,7 @@ def deal_entities(entities: np.ndarray, strata: np.ndarray | None, folds: int, s
     return fold[entities]
 
 
-def known_before(periods: np.ndarray, first_test: int, horizon: int) -> np.ndarray:
+def known_before(periods: np.ndarray, first_test: int | np.ndarray, horizon: int) -> np.ndarray:
     """Which rows are from an earlier period and have a target that is known by `first_test`."""
     return periods + max(horizon, 1) <= first_test
 

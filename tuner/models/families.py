@@ -168,7 +168,10 @@ def _check_users_class(name: str, task: Task) -> None:
 def untuned(name: str, task: Task) -> Mapping[str, Any]:
     """A family's config as a baseline: the class's defaults, with classes weighted and inputs scaled."""
     if task == "regression":
-        by_family = {"linear": {"alpha": 1e-9, "solver": "svd"}, "svm": {"target_scaling": "standard"}}
+        by_family: dict[str, Params] = {
+            "linear": {"alpha": 1e-9, "solver": "svd"},
+            "svm": {"target_scaling": "standard"},
+        }
         return by_family.get(name, {})  # so small a ridge is least squares that survives collinearity
     if name == "linear":
         return {"class_weight": "balanced", "scaling": "rank", "imputation": "flag", "max_iter": 1000}

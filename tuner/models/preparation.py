@@ -33,7 +33,7 @@ class Preparer(TransformerMixin, BaseEstimator):
         self.columns_ = list(X.columns)
         is_number = np.array([dtype.kind in "fiub" for dtype in X.dtypes])
         self.numbers_ = np.flatnonzero(is_number)
-        self.levels_ = [[int(at), _commonest(X.iloc[:, at])] for at in np.flatnonzero(~is_number)]
+        self.levels_ = [(int(at), _commonest(X.iloc[:, at])) for at in np.flatnonzero(~is_number)]
         ordered = np.sort(self._numbers(X), axis=0)  # gaps sort last
         counts = np.count_nonzero(~np.isnan(ordered), axis=0)
         ordered[0, counts == 0] = 0.0

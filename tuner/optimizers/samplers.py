@@ -94,7 +94,7 @@ class Grid(_Sampled):
 
 
 class Tpe(_Sampled):
-    """With a mask, each proposal is tried on several masks, drawn by how often the best ones keep a feature."""
+    """Each proposal is tried on several masks, drawn by how often the best ones keep each feature."""
 
     def __init__(self, space: Space, seed: int, starts: Sequence[np.ndarray]) -> None:
         super().__init__(space, seed, TPESampler(seed=seed))

@@ -32,6 +32,7 @@ class ParticleSwarm:
     def __init__(self, space: Space, seed: int, starts: Sequence[np.ndarray]) -> None:
         self._random = np.random.RandomState(seed)
         self._bounds = (np.zeros(space.n_axes), np.ones(space.n_axes))
+        self._stalled = 0
         self._scatter()
         for particle, start in enumerate(starts[:PARTICLES]):
             self._swarm.position[particle] = start

@@ -37,7 +37,9 @@ class Mask:
 class Space:
     """Optimizers move in the cube and never see a parameter. Fixed values take no axis."""
 
-    def __init__(self, dimensions: Mapping[str, Dimension], n_features: int = 0, mask: Mask | None = None):
+    def __init__(
+        self, dimensions: Mapping[str, Dimension], n_features: int = 0, mask: Mask | None = None
+    ) -> None:
         self.dimensions = dict(dimensions)
         self.n_features = n_features
         self.mask = mask

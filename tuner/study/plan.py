@@ -157,7 +157,7 @@ def _plan_search(wanted: SearchSettings, problem: Problem, folder: Path, place: 
     trials = wanted.trials or (None if open_ended else family.trials)
     seconds = wanted.seconds and wanted.seconds / (len(problem.outer_folds) + 1)
     search = Search(name, model, space, optimizer, Budget(trials, seconds), Guidance(wanted.recipe), features)
-    entry = {"kind": "search", "model": family.name, "optimizer": optimizer, "features": features}
+    entry: Record = {"kind": "search", "model": family.name, "optimizer": optimizer, "features": features}
     entry |= {
         "space": repr(space.dimensions),
         "mask": mask and [mask.fewest, mask.most],

@@ -167,7 +167,7 @@ class _Run:
             entry["rules"] = rules_of(pipeline, problem.dataset.target_name)
         if not self._outer_folds_choose:
             entry["selection_score"] = float(
-                np.mean([best[f].outcome.score for f in problem.outer_folds or [FINAL]])
+                np.mean([best[f].outcome.score or 0.0 for f in problem.outer_folds or [FINAL]])
             )
         if self.splits:
             self._test(entry, search, [chosen[fold] for fold in problem.outer_folds])
