@@ -29,11 +29,12 @@ def rename_columns(table: Table, new_names: dict[str, str]) -> Table:
     columns: dict[str, pd.Series] = {}
     for old, new in names.items():
         column = table.frame[old]
-        if new in columns:
-            if (column.notna() & columns[new].notna() & (column != columns[new])).any():
+        if new in columns and (earlier := columns[new]).notna().any():
+            same_kind = earlier.dtype == column.dtype or {earlier.dtype.kind, column.dtype.kind} <= {"i", "f"}
+            if (column.notna() & ((earlier.notna() & (column != earlier)) | (not same_kind))).any():
                 sources = listing(repr(name) for name in names if names[name] == new)
                 raise InputError(f"rename: {sources} would all be named {new!r}, and their values differ.")
-            column = columns[new].combine_first(column)
+            column = earlier.combine_first(column) if same_kind else earlier
         columns[new] = column
     problems = {names[old]: problem for old, problem in table.problems.items()}
     return Table(pd.DataFrame(columns), table.notes, problems)

@@ -141,8 +141,8 @@ class ColumnReader:
             first = int(stray.argmax())
             others = f" and {stray.sum() - 1:,} more such cells" if stray.sum() > 1 else ""
             raise InputError(
-                f"it holds numbers, but also {self._quote(cells, first)}{others}. If that means no value, set "
-                f"missing = [{cells.text[first].as_py()!r}]; if these are categories, list the column "
+                f"it holds numbers, but also {self._quote(cells, first)}{others}. If that means no value, "
+                f"set missing = [{cells.text[first].as_py()!r}]; if these are categories, list the column "
                 "under categorical."
             )
         mark = self.options.decimal or self._decimal_mark(cells, written)

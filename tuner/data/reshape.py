@@ -164,8 +164,8 @@ def _listed(values: Value | tuple[Value, ...]) -> tuple[Value, ...]:
 def _within(periods: Periods, condition: Condition) -> np.ndarray:
     ordinals = periods.ordinals
     if isinstance(condition, dict):
-        low = periods.span(condition["low"])[0] if "low" in condition else ordinals.min()
-        high = periods.span(condition["high"])[1] if "high" in condition else ordinals.max()
+        low = periods.span(condition["low"])[0] if "low" in condition else -np.inf
+        high = periods.span(condition["high"])[1] if "high" in condition else np.inf
         return (low <= ordinals) & (ordinals <= high)
     spans = map(periods.span, _listed(condition))
     return np.any([(first <= ordinals) & (ordinals <= last) for first, last in spans], axis=0)
