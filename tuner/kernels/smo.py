@@ -381,7 +381,7 @@ def _adopt(newton: Newton, dual: Dual, shape: Shape, size: int) -> None:
 
 @kernel(_nrt=False, inline="always")  # as a function of its own, all that it calls would compile once more
 def _solve(dual: Dual, newton: Newton, shape: Shape, tol: float, most_steps: int, use_newton: bool) -> None:
-    """Take rounds of steps, and use Newton's method once those it could replace have cost as much as it."""
+    """Take rounds of steps, turning to Newton's method whenever crawling has cost as much as it would."""
     _begin(dual, shape)
     work = 0
     for done in range(0, most_steps, ROUND):
@@ -392,6 +392,7 @@ def _solve(dual: Dual, newton: Newton, shape: Shape, tol: float, most_steps: int
         for t in range(shape.rows):
             newton.free[size] = t
             size += _is_free(dual, t)
+        # Both costs are rough fits to timings; the added terms stand for the overhead of short loops.
         work += unstopped * STEP_COST * (shape.rows + 200)
         if use_newton and 2 < size <= MOST_FREE and work > size * size * (size + 50):
             work = 0
