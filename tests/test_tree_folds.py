@@ -1,3 +1,5 @@
+import inspect
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -10,7 +12,7 @@ from sklearn.model_selection import KFold
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils.class_weight import compute_sample_weight
 
-from tuner.kernels import cart
+from tuner.kernels import cart, cuts
 from tuner.models.folds import Fold
 from tuner.models.tree_folds import TreeFolds
 
@@ -206,3 +208,7 @@ def test_threads_and_history_change_nothing():
         together = list(pool.map(lambda candidate: evaluate(*candidate).scores, candidates[::-1]))
     np.testing.assert_array_equal(alone, together[::-1])
     assert len(cart.grow_folds.signatures) == 1
+
+
+def test_the_compile_cache_cannot_outlive_a_change_in_cuts():
+    assert zlib.crc32(inspect.getsource(cuts).encode()) == cart.CUTS_CHECKSUM

@@ -7,10 +7,12 @@ rows, so a split costs only as much as its smaller side.
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import uint64
 
-from tuner.kernels.cuts import GINI, ONE, SQUARED_ERROR, WORD, Classes, Rules, Tables, best_cut, inner
+from tuner.kernels.cuts import GINI, ONE, SQUARED_ERROR, WORD, Classes, Rules, Tables, best_cut, inner, uint64
 from tuner.kernels.jit import kernel
+
+# Numba's disk cache watches only this file. A test keeps this current, so a change in `cuts` recompiles it.
+CUTS_CHECKSUM = 2170677170
 
 EPSILON = np.finfo(np.float64).eps
 NODE = np.dtype(

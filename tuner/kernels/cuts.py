@@ -6,15 +6,12 @@ rule only the best column has to be scanned.
 
 A loss is an impurity times the weight of its rows, so a cut's gain is a plain difference. A slot numbers
 the columns that the mask keeps. Hot loops index with unsigned integers, which Numba need not test for sign.
-
-Numba's disk cache does not notice a change here: after one, touch `cart.py` too.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import int64, uint64
-from numba.extending import intrinsic
+from numba import extending, types
 
 from tuner.kernels.jit import kernel
 
@@ -23,6 +20,12 @@ ROUNDING = 1e-13  # gains per unit of weight that differ by less are tied
 LEAST_GAP = np.float32(1e-7)  # scikit-learn never cuts between values closer than this
 NO_GAIN = -1.0
 ONE, WORD = np.uint64(1), np.uint64(64)
+
+# Their own annotations describe them as Python sees them, not as a kernel does.
+int64: Any = types.int64
+uint64: Any = types.uint64
+intrinsic: Any = extending.intrinsic
+
 
 # For functions that only kernels call and that allocate nothing: no wrappers, no reference counting.
 inner = kernel(fast=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False)
@@ -273,7 +276,7 @@ def best_cut(
     highest, first_slot, rare = np.inf, int64(0), int64(value[-1] < value[0])
     if screened:
         highest, first_slot = _screen(node, rare, rows, bits, columns, tables, fold, classes, rules)
-    best, best_slot, best_cut, listed = NO_GAIN, 0, 0, -1
+    best, best_slot, best_size, listed = NO_GAIN, 0, 0, -1
     for turn in range(len(columns)):
         slot, bar = (first_slot + turn) % len(columns), best + ROUNDING * node.weight
         if highest <= bar:
@@ -287,7 +290,7 @@ def best_cut(
         else:
             best, cut = _scan_classes(node, rows, values, target, value, classes, rules, best)
         if cut:
-            best_slot, best_cut = slot, cut
+            best_slot, best_size = slot, cut
     if listed != best_slot:
         _list_rows(bits[best_slot], tables.order[fold, columns[best_slot]], rows)
-    return best, columns[best_slot], best_cut
+    return best, columns[best_slot], best_size

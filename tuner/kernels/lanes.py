@@ -2,8 +2,6 @@
 
 It is LLVM's own vector type, so it compiles for any processor. Unlike a loop left to the vectoriser,
 it stays in registers and adds in one fixed order, wherever the arrays lie in memory.
-
-Numba's disk cache does not notice a change here: after one, save the kernels that import this file too.
 """
 
 import operator
@@ -12,15 +10,17 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba import extending, types
+from numba.extending import lower_builtin, models, register_model, type_callable
 
-LANES = 64
+LANES = 32  # 64 is a tenth faster with AVX-512, but spills out of AVX2's registers and halves its speed
 CACHE_LINE = 64  # bytes
 VECTOR = ir.VectorType(ir.FloatType(), LANES)
 INDEX = ir.IntType(32)
 FUSABLE = ("contract",)  # a product and a sum may become one instruction; nothing is reordered
 TABLE = types.float32[:, ::1]
+
+intrinsic: Any = extending.intrinsic  # its own type counts the typing context among a caller's arguments
 
 
 class Lanes(types.Type):

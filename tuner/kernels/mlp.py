@@ -15,6 +15,9 @@ from numba import uint64
 from tuner.kernels.jit import kernel
 from tuner.kernels.lanes import LANES, at_least, at_most, load, spread, store, table, total, where_positive
 
+# Numba's disk cache watches only this file. A test keeps this current, so a change in `lanes` recompiles it.
+LANES_CHECKSUM = 2230053350
+
 BLOCK = 384  # rows in the network at once, few enough for its layers to stay in cache
 
 # A smooth unit gives gain * tanh(gain * z). At a gain of 1/2 that is the sigmoid less 1/2, a shift that the

@@ -24,10 +24,17 @@ MOST_EPOCHS = 1_000_000
 MOST_ALPHA = 1e12
 MOST_DEVIATIONS = 1e9  # new rows are clipped this far from the mean, to stay finite in float32
 MOST_SEED = 2**63 - 1
+AS_FLOATS = {"dtype": np.float64, "order": "C"}  # one memory order, so one order of summing
 
 
 class _Network(BaseEstimator):
     """What the regressor and the classifier share: all but the meaning of the output layer."""
+
+    widths_: np.ndarray  # of every layer, inputs and outputs included
+    weights_: np.ndarray  # laid out as `mlp` describes
+    gain_: float
+    input_mean_: np.ndarray
+    input_scale_: np.ndarray
 
     def __init__(
         self,
@@ -59,7 +66,7 @@ class _Network(BaseEstimator):
 
     def _outputs(self, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self, "weights_")
-        rows = validate_data(self, X, dtype=np.float64, order="C", reset=False)
+        rows = validate_data(self, X, reset=False, skip_check_array=_is_plain(X, 2), **AS_FLOATS)
         # Copies, because a loaded model's arrays may be read-only, and the kernel would compile again.
         widths, weights = np.array(self.widths_, np.int64), np.array(self.weights_, np.float32)
         if widths.min() < 1 or widths[0] != rows.shape[1] or weights.shape != (_n_weights(widths),):
@@ -110,7 +117,8 @@ class ANNRegressor(RegressorMixin, _Network):
     """
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        rows, target = validate_data(self, X, y, dtype=np.float64, order="C", y_numeric=True)
+        plain = _is_plain(X, 2) and _is_plain(y, 1) and np.shape(X)[0] == np.shape(y)[0]
+        rows, target = validate_data(self, X, y, skip_check_array=plain, y_numeric=True, **AS_FLOATS)
         target = target.astype(np.float64)[:, None]
         mean, scale = _mean_and_scale(target)
         self._train(rows, (target - mean) / scale, np.ones(len(rows)))
@@ -146,7 +154,7 @@ class ANNClassifier(ClassifierMixin, _Network):
         self.class_weight = class_weight
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        rows, labels = validate_data(self, X, y, dtype=np.float64, order="C")
+        rows, labels = validate_data(self, X, y, **AS_FLOATS)
         check_classification_targets(labels)
         classes, codes = np.unique(labels, return_inverse=True)
         self._train(
@@ -170,6 +178,12 @@ class ANNClassifier(ClassifierMixin, _Network):
         if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.max() > 0):
             raise InputError("class_weight must hold finite weights, none negative and not all zero.")
         return weights
+
+
+def _is_plain(data: Any, ndim: int) -> bool:
+    """Whether scikit-learn's checks would pass `data` as it is. They cost a third of a small fit."""
+    is_array = type(data) is np.ndarray and data.dtype == np.float64 and data.flags.c_contiguous
+    return is_array and data.ndim == ndim and data.size > 0 and bool(np.isfinite(data).all())
 
 
 def _count(name: str, value: Any, most: int, least: int = 1) -> int:
