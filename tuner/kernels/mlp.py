@@ -27,7 +27,7 @@ SIGMOID, TANH, RELU = 0.5, 1.0, 0.0
 FIRST_STEP, LEAST_STEP, MOST_STEP = np.float32(0.01), np.float32(1e-6), np.float32(1.0)
 GROW, SHRINK = np.float32(1.2), np.float32(0.5)
 NEGLIGIBLE = 1e-15
-INPUT_SCALE = 0.3  # small first weights start the network nearly linear, even on outlying rows
+INPUT_SCALE = 0.1  # small first weights start the network nearly linear, even on outlying rows
 MOST_ORTHOGONAL = 16  # neurons made orthogonal to each other; in wider layers chance does nearly as well
 
 # For functions that only kernels call and that allocate nothing: no wrappers, no reference counting.
