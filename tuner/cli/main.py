@@ -4,14 +4,20 @@ import argparse
 import gc
 import os
 import signal
+import socket
 import sys
+import threading
+import time
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NoReturn
 
 from tuner import __version__
 from tuner.errors import InputError, TunerError
 
 BAD_INPUT, FAILURE, INTERRUPTED = 2, 1, 130
+SECONDS_TO_STOP = 3.0
+RESUMES = " Every finished trial is kept; the same command resumes."
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -90,15 +96,15 @@ def main(argv: Sequence[str] | None = None) -> int:
         COMMANDS[arguments.command](arguments)
         sys.stdout.flush()
     except KeyboardInterrupt:
-        resume = " Every finished trial is kept; the same command resumes." * (arguments.command == "run")
-        return _fail(f"Interrupted.{resume}", INTERRUPTED)
+        return _fail("Interrupted." + RESUMES * (arguments.command == "run"), INTERRUPTED)
     except BrokenPipeError:  # the reader, such as `head`, has had enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except TunerError as error:
         return _fail(f"Error: {error}", BAD_INPUT if isinstance(error, InputError) else FAILURE)
     except OSError as error:
         resume = " Once that is put right, the same command resumes." * (arguments.command == "run")
-        return _fail(f"Error: {error}.{resume}", FAILURE)
+        place = f"{error.filename}: " if error.filename else ""
+        return _fail(f"Error: {place}{(error.strerror or str(error)).rstrip('.')}.{resume}", FAILURE)
     except MemoryError:
         return _fail("Error: out of memory. Use fewer rows, features, folds or --jobs.", FAILURE)
     return 0
@@ -107,10 +113,37 @@ def main(argv: Sequence[str] | None = None) -> int:
 def console_script() -> None:
     """`main`, with what only a process of its own may change."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if sys.argv[1:2] == ["run"]:
+        _stop_soon_after_a_signal()
     gc.set_threshold(200_000)  # imports and trials make many objects and little garbage
     status = main()
+    if status == INTERRUPTED:
+        _leave_now()
     gc.freeze()  # so that leaving does not walk them all again
     sys.exit(status)
+
+
+def _stop_soon_after_a_signal() -> None:
+    """Python hears Ctrl-C only when a compiled fit returns. Leaving without it is as safe as a kill."""
+    listening, ringing = socket.socketpair()
+    ringing.setblocking(False)
+    signal.set_wakeup_fd(ringing.detach(), warn_on_full_buffer=False)
+
+    def watch() -> None:
+        while listening.recv(1)[0] not in (signal.SIGINT, signal.SIGTERM):
+            pass
+        time.sleep(SECONDS_TO_STOP)
+        show_cursor = "\n\x1b[?25h" * sys.stderr.isatty()  # which the progress bar hid
+        _fail(f"{show_cursor}Interrupted.{RESUMES}", INTERRUPTED)
+        _leave_now()
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def _leave_now() -> NoReturn:
+    """A plain exit would wait for the trials that threads are still running."""
+    sys.stderr.flush()
+    os._exit(INTERRUPTED)
 
 
 def _fail(message: str, status: int) -> int:

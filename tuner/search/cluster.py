@@ -1,19 +1,31 @@
-"""Whole searches on a Dask cluster: one task per fold, since a trial is cheaper than a round trip."""
+"""Searches on a Dask cluster. A trial is too small to send, so a task is a stretch of one fold's search."""
 
 import pickle
+import time
 import warnings
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import CancelledError
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 
 from threadpoolctl import threadpool_limits
 
 from tuner.errors import InputError, TunerError
 from tuner.search.loop import SearchRun
 from tuner.search.nesting import Problem, Search, run_search
+from tuner.search.replay import replay_versions
 from tuner.search.workers import Workers
 from tuner.trial import Trial
 
 CONNECT_SECONDS = 10
 WORKER_SECONDS = 60
+# A task then hands in its trials. That bounds what a kill costs, and how long a worker toils for no one.
+STRETCH_SECONDS = 10.0
+WORK_PER_REPLAY = 20  # the next task must replay the fold first, so stretches grow with that cost
+
+
+class ClusterError(TunerError, OSError):
+    """Like a full disk, it stops the study and is no search's failure."""
 
 
 class Cluster:
@@ -22,17 +34,19 @@ class Cluster:
             from distributed import Client
         except ImportError:
             raise InputError("--cluster needs Dask: pip install 'bank-tuner[cluster]'.") from None
+        self._address = address
         try:
             self._client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
-            raise TunerError(f"No Dask scheduler answers at {address}: {error}") from None
+            raise ClusterError(f"No Dask scheduler answers at {address}: {error}") from None
         try:
             self._client.wait_for_workers(1, timeout=WORKER_SECONDS)
         except TimeoutError:
             self._client.close()
-            raise TunerError(f"The scheduler at {address} has no workers.") from None
+            raise ClusterError(f"The scheduler at {address} has no workers.") from None
         # A task, not scattered data: the scheduler can give it out again when its worker dies.
-        self._problem = self._client.submit(pickle.loads, pickle.dumps(problem))
+        with warnings.catch_warnings(action="ignore"):  # about its size
+            self._problem = self._client.submit(pickle.loads, pickle.dumps(problem))
 
     def __enter__(self) -> "Cluster":
         return self
@@ -43,38 +57,103 @@ class Cluster:
     def run(
         self, search: Search, journalled: Mapping[str, list[Trial]], on_trial: Callable[[str, Trial], None]
     ) -> Iterator[tuple[str, SearchRun]]:
-        """Every fold at once. Each one's trials are reported as it ends, and the runs yielded in order."""
-        from concurrent.futures import CancelledError
-
+        """Every fold at once. Trials are reported as each task ends, and the runs yielded in order."""
         from distributed import as_completed
 
-        folds = {
-            self._client.submit(_run_fold, self._problem, search, fold, _Packed(trials), pure=False): fold
-            for fold, trials in journalled.items()
-        }
+        known = {fold: list(trials) for fold, trials in journalled.items()}
+        libraries, code = replay_versions(), search.model.family.code_fingerprint()
         runs: dict[str, SearchRun] = {}
-        for future in as_completed(folds, loop=self._client.loop):
-            fold = folds[future]
-            try:
-                runs[fold] = future.result()
-            except CancelledError:
-                raise ConnectionError("The Dask scheduler was lost. Run the study again to resume.") from None
-            known = {trial.candidate.key for trial in journalled[fold]}
-            for trial in runs[fold].trials:
-                if trial.candidate.key not in known:
-                    on_trial(fold, trial)
+        pending = as_completed(loop=self._client.loop)
+
+        def submit(fold: str) -> None:
+            # As bytes, so that Dask does not search a long list of trials for futures.
+            order = pickle.dumps(_Order(search, fold, known[fold], libraries, code, STRETCH_SECONDS))
+            with self._explaining_failure():
+                pending.add(self._client.submit(_run_stretch, self._problem, order, pure=False))
+
+        for fold in known:
+            submit(fold)
+        for future in pending:
+            with self._explaining_failure():
+                fold, new, run = future.result()
+            for trial in new:
+                on_trial(fold, trial)
+            known[fold] += new
+            if run is None:
+                submit(fold)
+            else:
+                runs[fold] = run
         return ((fold, runs[fold]) for fold in journalled)
 
+    @contextmanager
+    def _explaining_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except ClusterError:
+            raise
+        except Exception as error:
+            lost = isinstance(error, CancelledError) or self._client.status != "running"
+            problem = "was lost" if lost else f"could not run a search ({type(error).__name__}: {error})"
+            raise ClusterError(
+                f"The Dask scheduler at {self._address} {problem}. "
+                "The same command resumes, with or without --cluster."
+            ) from None
 
-class _Packed:
-    """Keeps Dask from searching a long list of trials for futures."""
 
-    def __init__(self, trials: list[Trial]) -> None:
-        self.trials = trials
+@dataclass(frozen=True)
+class _Order:
+    search: Search
+    fold: str
+    journalled: list[Trial]
+    libraries: dict[str, str]
+    code: str | None
+    seconds: float
 
 
-def _run_fold(problem: Problem, search: Search, fold: str, journalled: _Packed) -> SearchRun:
+class _TimeIsUp(Exception):
+    pass
+
+
+def _run_stretch(problem: Problem, packed: bytes) -> tuple[str, list[Trial], SearchRun | None]:
+    """The fold, its new trials, and its whole run if it has ended."""
+    order: _Order = pickle.loads(packed)
+    _check_worker(problem, order)
     threadpool_limits(1)  # not put back: other folds are running in this process
     warnings.filterwarnings("ignore", module="sklearn")
-    with Workers(1) as workers:
-        return run_search(problem, search, fold, workers, journalled.trials)
+    started, seconds = time.monotonic(), order.seconds
+    new: list[Trial] = []
+
+    def on_trial(trial: Trial) -> None:
+        nonlocal seconds
+        spent = time.monotonic() - started
+        if order.journalled and not new:
+            seconds = max(seconds, WORK_PER_REPLAY * (spent - trial.outcome.seconds))
+        new.append(trial)
+        if spent >= seconds:
+            raise _TimeIsUp
+
+    with suppress(_TimeIsUp), Workers(1) as workers:
+        return (
+            order.fold,
+            new,
+            run_search(problem, order.search, order.fold, workers, order.journalled, on_trial),
+        )
+    return order.fold, new, None
+
+
+def _check_worker(problem: Problem, order: _Order) -> None:
+    """A worker that differs would journal other trials, or failures that are not the candidates' fault."""
+    for name, found in replay_versions().items():
+        if found != (wanted := order.libraries[name]):
+            raise ClusterError(
+                f"A Dask worker has {name} {found}, and this machine {wanted}. They must match."
+            )
+    family = order.search.model.family
+    try:
+        family.estimator_class(problem.dataset.task)
+    except (ImportError, AttributeError) as error:
+        raise ClusterError(f"A Dask worker cannot import {family.name}: {error}. Install it there.") from None
+    if family.code_fingerprint() != order.code:
+        raise ClusterError(
+            f"A Dask worker has other code for {family.name} than this machine. Copy it there."
+        )

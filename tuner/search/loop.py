@@ -71,7 +71,7 @@ def search(
     without work. `on_trial` sees only the new ones.
     """
     earlier = {trial.candidate.key: trial for trial in journalled}
-    clock_zero = perf_counter() - max((trial.elapsed for trial in earlier.values()), default=0.0)
+    clock_zero = perf_counter()
     losses: dict[tuple[str, bytes], float] = {}
     trials: list[Trial] = []
     repeats = 0
@@ -88,6 +88,8 @@ def search(
                 if trial is None:
                     trial = Trial(len(trials), candidate, next(outcomes), perf_counter() - clock_zero)
                     on_trial(trial)
+                else:  # a replay costs no budget
+                    clock_zero = perf_counter() - trial.elapsed
                 trials.append(trial)
                 losses[candidate.key] = trial.outcome.loss
                 if ending := "covered" if len(trials) >= space.size else budget.spent(trials):

@@ -1,8 +1,7 @@
 """Where work runs: threads for kernels that release the GIL, processes for code that may crash."""
 
+import errno
 import math
-import os
-import signal
 import threading
 import time
 import warnings
@@ -10,18 +9,17 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from tuner.errors import InputError, TunerError
+from tuner.errors import InputError
+from tuner.search.process import Process, WorkerCrashed
 from tuner.trial import Candidate, Outcome
 
 LONGEST_ERROR = 1000
-
-
-class WorkerCrashed(TunerError):
-    """The process died: a segmentation fault, an exit, or the system's memory killer."""
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class Workers:
@@ -29,15 +27,19 @@ class Workers:
 
     def __init__(self, jobs: int | None = None) -> None:
         self.jobs = _count_jobs(jobs)
-        self._threads = ThreadPoolExecutor(self.jobs, "tuner-worker", _one_openmp_thread)
-        self._processes: dict[int, _Process] = {}
+        self._processes = [Process() for _ in range(self.jobs)]  # each starts when it is first needed
+        self._isolated: _Numerical | None = None
+        self._own = threading.local()
+        self._threads = ThreadPoolExecutor(
+            self.jobs, "tuner-worker", _equip_thread, (self._own, iter(self._processes))
+        )
 
     def __enter__(self) -> "Workers":
         return self
 
     def __exit__(self, *error: object) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
-        for process in list(self._processes.values()):
+        for process in self._processes:
             process.close()
 
     def map(
@@ -45,7 +47,9 @@ class Workers:
     ) -> Generator[Any, None, None]:
         """With `isolated`, each thread hands its item to a process, and a crash yields a `WorkerCrashed`."""
         if isolated:
-            yield from self._threads.map(lambda item: self._own_process().call(function, item), items)
+            if self._isolated is None or self._isolated.function is not function:
+                self._isolated = _Numerical(function)  # kept, so that it is sent only once
+            yield from self._threads.map(partial(self._call_in_process, self._isolated), items)
         elif self.jobs == 1:
             yield from map(function, items)
         else:
@@ -64,8 +68,11 @@ class Workers:
 
         return evaluate
 
-    def _own_process(self) -> "_Process":
-        return self._processes.setdefault(threading.get_ident(), _Process())
+    def _call_in_process(self, function: Callable[[Any], Any], item: Any) -> Any:
+        try:
+            return self._own.process.call(function, item)
+        except WorkerCrashed as crash:
+            return crash
 
 
 @contextmanager
@@ -76,7 +83,8 @@ def numerical_work() -> Iterator[None]:
 
 
 def describe(error: BaseException) -> str:
-    return " ".join(f"{type(error).__name__}: {error}".split())[:LONGEST_ERROR]
+    line = " ".join(f"{type(error).__name__}: {error}".split())
+    return line[:LONGEST_ERROR].encode(errors="replace").decode()
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,66 +98,41 @@ class _Attempt:
             if not math.isfinite(outcome.loss):
                 raise ValueError(f"the score is {outcome.score}")
         except (Exception, SystemExit) as error:
+            _raise_if_not_the_trials_fault(error)
             outcome = Outcome(error=describe(error))
         return outcome._replace(started=started, seconds=time.perf_counter() - tick)
 
 
-class _Process:
-    """One process with one item at a time, so a crash has one culprit. A function is sent to it once."""
-
-    def __init__(self) -> None:
-        self._executor: Any = None
-        self._sent: Callable[[Any], Any] | None = None
-
-    def call(self, function: Callable[[Any], Any], item: Any) -> Any:
-        from joblib.externals.loky import ProcessPoolExecutor
-        from joblib.externals.loky.process_executor import TerminatedWorkerError
-
-        if self._executor is None:
-            self._executor = ProcessPoolExecutor(1, initializer=_serve_parent, initargs=(os.getpid(),))
-        try:
-            if function is not self._sent:
-                self._executor.submit(_receive, function).result()
-                self._sent = function
-            return self._executor.submit(_call_received, item).result()
-        except TerminatedWorkerError:
-            self.close()
-            return WorkerCrashed("the worker process died")
-
-    def close(self) -> None:
-        executor, self._executor, self._sent = self._executor, None, None
-        if executor is not None:
-            executor.shutdown(kill_workers=True)
+def _raise_if_not_the_trials_fault(error: BaseException) -> None:
+    """A journalled failure is replayed for ever, so Ctrl-C and a full disk must not become one."""
+    if isinstance(error, OSError) and error.errno in NO_ROOM:
+        raise error
+    if _was_interrupt(error):
+        raise KeyboardInterrupt from None
 
 
-_received: list[Callable[[Any], Any]] = []
+def _was_interrupt(error: BaseException | None) -> bool:
+    """Compiled code turns Ctrl-C into a SystemError or an ImportError."""
+    return error is not None and (isinstance(error, KeyboardInterrupt) or _was_interrupt(error.__context__))
 
 
-def _receive(function: Callable[[Any], Any]) -> None:
-    _received[:] = [function]
-    threadpool_limits(1)
+@dataclass(eq=False)
+class _Numerical:
+    """`numerical_work` for a worker process, where the limit on threads can stay."""
+
+    function: Callable[[Any], Any]
+    limited: bool = False
+
+    def __call__(self, item: Any) -> Any:
+        if not self.limited:
+            threadpool_limits(1)
+            self.limited = True
+        with warnings.catch_warnings(action="ignore"):
+            return self.function(item)
 
 
-def _call_received(item: Any) -> Any:
-    with warnings.catch_warnings(action="ignore"):
-        return _received[0](item)
-
-
-def _serve_parent(parent: int) -> None:
-    """Leave Ctrl-C and standard output to the parent, and do not outlive it."""
-    import psutil
-
-    def exit_with_parent() -> None:
-        while psutil.Process().ppid() == parent:
-            time.sleep(0.5)
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    os.dup2(2, 1)
-    threading.Thread(target=exit_with_parent, daemon=True).start()
-
-
-def _one_openmp_thread() -> None:
+def _equip_thread(own: threading.local, processes: Iterator[Process]) -> None:
+    own.process = next(processes)
     threadpool_limits(1, user_api="openmp")  # OpenMP keeps its limit per thread
 
 

@@ -1,6 +1,7 @@
 """The record of every trial: one JSON line each, only ever appended to."""
 
 import json
+import os
 from collections import defaultdict
 from pathlib import Path
 
@@ -55,11 +56,16 @@ class JournalWriter:
         self._write(json.dumps(record).encode() + b"\n")
 
     def close(self) -> None:
-        self._file.close()
+        with self._file:
+            os.fsync(self._file.fileno())
 
     def _write(self, line: bytes) -> None:
-        while line:
-            line = line[self._file.write(line) :]
+        try:
+            while line:
+                line = line[self._file.write(line) :]
+        except OSError as error:
+            error.filename = str(self._file.name)
+            raise
 
 
 def _trial(record: dict) -> Trial:

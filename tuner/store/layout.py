@@ -45,6 +45,9 @@ def replacing(path: Path) -> Iterator[Path]:
         with scratch.open("rb+") as written:
             os.fsync(written.fileno())
         scratch.replace(path)
+    except OSError as error:
+        error.filename = str(path)
+        raise
     finally:
         scratch.unlink(missing_ok=True)
 
@@ -166,6 +169,7 @@ class Store:
         """The system lifts this lock when its process dies, however it dies."""
         from filelock import FileLock, Timeout
 
+        check_name(study, "name")
         folder = self.folder / "studies" / study
         folder.mkdir(parents=True, exist_ok=True)
         try:
@@ -173,6 +177,8 @@ class Store:
         except Timeout:
             raise StudyBusy(f"Another process is running study {study!r} in {self.folder}.") from None
         with held:
+            for leftover in folder.rglob(".*.partial"):  # of a killed process
+                leftover.unlink(missing_ok=True)
             yield
 
 

@@ -7,18 +7,11 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from importlib.metadata import version as library_version
 
-from tuner import __version__
+from tuner.search.replay import replay_versions
 from tuner.store.journal import JournalWriter, Trials, read_journal
 from tuner.store.layout import Record, Version
 from tuner.store.tracking.mirror import Mirror
 from tuner.trial import Trial
-
-# A replay is exact only with the code that made the journal, so these are part of a version's identity.
-REPLAY_LIBRARIES = ("numpy", "scikit-learn", "optuna", "pyswarms")
-
-
-def replay_versions() -> dict[str, str]:
-    return {"bank-tuner": __version__, **{name: library_version(name) for name in REPLAY_LIBRARIES}}
 
 
 @dataclass
@@ -31,10 +24,21 @@ class Recording:
         self._writer.append(search, fold, trial)
         self._mirror.add(search, fold, trial)
 
+    def backs(self, result: Record) -> bool:
+        """Whether the journal still holds every trial that a result was made from."""
+        return all(
+            sum(trial.number < count for trial in self.journalled[entry["name"], fold]) == count
+            for entry in result["searches"]
+            for fold, count in entry.get("trials_by_fold", {}).items()
+        )
+
 
 @contextmanager
 def recording(
-    version: Version, header: Record, warn: Callable[[str], None] = warnings.warn
+    version: Version,
+    header: Record,
+    warn: Callable[[str], None] = warnings.warn,
+    say: Callable[[str], None] = lambda note: None,
 ) -> Iterator[Recording]:
     """On leaving, MLflow gets the result that the block gave to `version.finish`."""
     with version.store.locked(version.study):
@@ -46,7 +50,7 @@ def recording(
             mirror = Mirror(version, journalled)
             try:
                 yield Recording(journalled, writer, mirror)
-                problem = mirror.close(version.result_if_finished())
+                problem = mirror.close(version.result_if_finished(), say)
             except BaseException:
                 mirror.abandon()
                 raise

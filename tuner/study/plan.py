@@ -16,12 +16,11 @@ from tuner.models.families import FAMILIES, find_family, untuned
 from tuner.models.forecasts import FORECASTS
 from tuner.models.pipeline import Model
 from tuner.optimizers import check_optimizer
-from tuner.search.guidance import Guidance
 from tuner.search.loop import Budget
 from tuner.search.nesting import Problem, Search
+from tuner.search.replay import replay_versions
 from tuner.space import Mask, Space, as_fixed, parse_dimensions
 from tuner.store.layout import Record, check_name, digest
-from tuner.store.recording import replay_versions
 from tuner.study.bundled import bundled
 from tuner.study.schema import SearchSettings, Study, default_search_name
 from tuner.study.spaces import model_dimensions, space_table
@@ -156,7 +155,7 @@ def _plan_search(wanted: SearchSettings, problem: Problem, folder: Path, place: 
     open_ended = wanted.seconds is not None or optimizer == "grid"
     trials = wanted.trials or (None if open_ended else family.trials)
     seconds = wanted.seconds and wanted.seconds / (len(problem.outer_folds) + 1)
-    search = Search(name, model, space, optimizer, Budget(trials, seconds), Guidance(wanted.recipe), features)
+    search = Search(name, model, space, optimizer, Budget(trials, seconds), wanted.recipe, features)
     entry: Record = {"kind": "search", "model": family.name, "optimizer": optimizer, "features": features}
     entry |= {
         "space": repr(space.dimensions),
@@ -200,7 +199,7 @@ def _plan_baselines(
         else:
             model = Model(find_family(name, dataset.task), dataset.task, problem.seed)
             space = Space(parse_dimensions(as_fixed(untuned(name, dataset.task))))
-            baselines[name] = Search(name, model, space, "grid", Budget(), Guidance("plain"), dataset.names)
+            baselines[name] = Search(name, model, space, "grid", Budget(), "plain", dataset.names)
     return baselines
 
 

@@ -42,11 +42,12 @@ def run_study(
             from tuner.search.cluster import Cluster
 
             remote = stack.enter_context(Cluster(cluster, plan.problem))
-        record = stack.enter_context(recording(version, plan.header, progress.warn))
+        record = stack.enter_context(recording(version, plan.header, progress.warn, progress.say))
         earlier = version.result_if_finished()
         if (
             earlier
             and earlier["budgets"] == plan.budgets
+            and record.backs(earlier)
             and not any(e["error"] for e in earlier["searches"])
         ):
             progress.say("This study has run before with these data and settings; its result stands.")

@@ -1,47 +1,52 @@
-"""Logging through MLflow's public client, for servers and for schemas that the bulk writer does not know."""
+"""Logging through MLflow's public client, for servers and for schemas that the bulk writer does not know.
 
-import sys
+Only the process that remote.py starts imports this.
+"""
+
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from tuner.store.layout import Version, digest
-from tuner.store.tracking.library import quiet_mlflow
-from tuner.store.tracking.runs import Run
+from mlflow import MlflowClient
+from mlflow.entities import Metric, Param, RunTag
 
-with quiet_mlflow():
-    from mlflow import MlflowClient
-    from mlflow.entities import Metric, Param, RunTag
+from tuner.store.layout import Version
+from tuner.store.tracking.runs import KEY_TAG, Run
 
-KEY_TAG = "tuner.key"  # a server picks its own run ids
-CONTENT_TAG = "tuner.content"
 REQUESTS_AT_ONCE = 4
 
 
-class ClientBackend:
+class ClientWriter:
     def __init__(self, version: Version, uri: str) -> None:
         self._client = MlflowClient(uri)
+        self._version = version
         self._on_server = uri.startswith(("http", "databricks"))
-        self.experiment_id = self._open_experiment(version)
+        self._experiment_id = self._open_experiment(version)
         self._runs: dict[str, Any] = {}
-        for run in self._search(f"tags.version = '{version.id}'"):
-            if KEY_TAG in run.data.tags:
-                self._runs[run.data.tags[KEY_TAG]] = run
+        self._surplus: list[str] = []
 
-    def holds(self, key: str) -> bool:
-        """A run that was cut off halfway is still running, and is completed, not made again."""
-        return key in self._runs and self._runs[key].info.status != "RUNNING"
+    def experiment_id(self) -> str:
+        return self._experiment_id
+
+    def whole_runs(self) -> set[str]:
+        """Their keys. A run that was cut off halfway is still running, and is completed, not made again."""
+        for run in self._search(f"tags.version = '{self._version.id}'"):
+            key = run.data.tags.get(KEY_TAG, run.info.run_id)  # the bulk writer's ids are its keys
+            if self._runs.setdefault(key, run) is not run:  # replaced, then restored with its experiment
+                self._surplus.append(run.info.run_id)
+        return {key for key, run in self._runs.items() if run.info.status != "RUNNING"}
 
     def add(self, runs: Sequence[Run]) -> None:
         with ThreadPoolExecutor(REQUESTS_AT_ONCE if self._on_server else 1) as requests:
             list(requests.map(self._log, runs))
 
     def put(self, run: Run) -> None:
-        content = digest([run.params, run.metrics]) if run.end else None
+        while self._surplus:
+            self._client.delete_run(self._surplus.pop())
         old = self._runs.get(run.key)
-        if old is not None and old.data.tags.get(CONTENT_TAG) not in (None, content):
-            self._retire(run.key)  # parameters cannot change, and a raised budget changes the best ones
-        run_id = self._log(run._replace(tags=run.tags | ({CONTENT_TAG: content} if content else {})))
+        if old is not None and _contradicts(old, run):  # parameters cannot change, nor metrics be taken back
+            self._client.delete_run(self._runs.pop(run.key).info.run_id)
+        run_id = self._log(run)
         self._runs[run.key] = self._client.get_run(run_id)
         for artifact in run.artifacts:
             self._client.log_artifact(run_id, str(artifact))
@@ -49,9 +54,6 @@ class ClientBackend:
             if child.data.tags.get("search") == run.name and child.data.tags["mlflow.parentRunId"] != run_id:
                 self._client.set_tag(child.info.run_id, "mlflow.parentRunId", run_id)
                 child.data.tags["mlflow.parentRunId"] = run_id
-
-    def close(self) -> None:
-        self._runs.clear()
 
     def _open_experiment(self, version: Version) -> str:
         experiment = self._client.get_experiment_by_name(version.study)
@@ -63,21 +65,20 @@ class ClientBackend:
         return experiment.experiment_id
 
     def _search(self, condition: str) -> Iterator[Any]:
-        page = self._client.search_runs([self.experiment_id], condition)
+        page = self._client.search_runs([self._experiment_id], condition)
         yield from page
         while page.token:
-            page = self._client.search_runs([self.experiment_id], condition, page_token=page.token)
+            page = self._client.search_runs([self._experiment_id], condition, page_token=page.token)
             yield from page
 
-    def _retire(self, key: str) -> None:
-        self._client.delete_run(self._runs.pop(key).info.run_id)
-
     def _log(self, run: Run) -> str:
-        tags = run.tags | {KEY_TAG: run.key}
+        tags = dict(run.tags)
         if run.parent:
             tags["mlflow.parentRunId"] = self._runs[run.parent].info.run_id
         if is_new := run.key not in self._runs:
-            self._runs[run.key] = self._client.create_run(self.experiment_id, run.start, tags, run.name)
+            self._runs[run.key] = self._client.create_run(
+                self._experiment_id, run.start, tags | {KEY_TAG: run.key}, run.name
+            )
         run_id = self._runs[run.key].info.run_id
         self._client.log_batch(
             run_id,
@@ -93,6 +94,9 @@ class ClientBackend:
         return run_id
 
 
-if __name__ == "__main__":  # makes the empty database that the argument names
-    with quiet_mlflow():
-        MlflowClient(sys.argv[1]).search_experiments()
+def _contradicts(logged: Any, run: Run) -> bool:
+    """A raised budget changes a search's best config and its scores."""
+    latest = {key: value for key, value, _ in run.metrics}
+    return not (
+        logged.data.params.items() <= run.params.items() and logged.data.metrics.items() <= latest.items()
+    )

@@ -2,12 +2,10 @@
 
 import shutil
 import sqlite3
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from importlib.metadata import version as library_version
 from itertools import chain
 from pathlib import Path
@@ -15,9 +13,9 @@ from pathlib import Path
 from filelock import FileLock
 from platformdirs import user_cache_path
 
-from tuner.errors import TunerError
 from tuner.store.layout import Version, replacing
-from tuner.store.tracking.runs import Run
+from tuner.store.tracking.remote import make_database
+from tuner.store.tracking.runs import KEY_TAG, Run
 
 COLUMNS = {
     "experiments": ("name", "artifact_location", "lifecycle_stage", "creation_time", "last_update_time"),
@@ -34,8 +32,8 @@ COLUMNS = {
 ROWS_PER_STATEMENT = 2048
 
 
-class UnknownSchema(Exception):
-    """The tables are not the ones this file was written for; MLflow's client must write them."""
+class NeedsClient(Exception):
+    """The tables are not the ones this file was written for, or MLflow's client began this version."""
 
 
 class EmbeddedBackend:
@@ -44,6 +42,7 @@ class EmbeddedBackend:
         ensure_database(store.database)
         self._artifacts = store.folder / "artifacts" / version.study
         self._artifacts_uri = self._artifacts.as_uri()
+        self._key_range = (key_prefix, key_prefix + "g")
         self._db = sqlite3.connect(store.database, timeout=60, isolation_level=None)
         try:
             self._check_schema()
@@ -54,9 +53,7 @@ class EmbeddedBackend:
             self._db.close()
             raise
         keys = "SELECT group_concat(run_uuid) FROM runs WHERE run_uuid BETWEEN ? AND ?"
-        self._held = set(
-            (self._db.execute(keys, (key_prefix, key_prefix + "g")).fetchone()[0] or "").split(",")
-        )
+        self._held = set((self._db.execute(keys, self._key_range).fetchone()[0] or "").split(","))
         self._added = False
 
     def holds(self, key: str) -> bool:
@@ -101,11 +98,18 @@ class EmbeddedBackend:
                 name for _, name, _, not_null, default, key in found if not_null and not (default or key)
             }
             if not required <= set(written) <= {column[1] for column in found}:
-                raise UnknownSchema(table)
+                raise NeedsClient(table)
+        by_client = "SELECT 1 FROM tags WHERE key = ? AND value BETWEEN ? AND ?"
+        if self._db.execute(by_client, (KEY_TAG, *self._key_range)).fetchone():
+            raise NeedsClient(KEY_TAG)
 
     def _open_experiment(self, name: str) -> str:
         """Create it, restore it if it was deleted, and follow the store if its folder has moved."""
         db, now, location = self._db, int(time.time() * 1000), self._artifacts_uri
+        home = (
+            "SELECT e.name FROM runs JOIN experiments e USING (experiment_id) WHERE run_uuid BETWEEN ? AND ?"
+        )
+        (name,) = db.execute(f"{home} LIMIT 1", self._key_range).fetchone() or (name,)  # if it was renamed
         self._insert("experiments", [(name, location, "active", now, now)])
         find = "SELECT experiment_id, artifact_location, lifecycle_stage FROM experiments WHERE name = ?"
         number, old_location, stage = db.execute(find, (name,)).fetchone()
@@ -125,7 +129,7 @@ class EmbeddedBackend:
 
     def _insert_runs(self, runs: Sequence[Run]) -> None:
         rows: dict[str, list[tuple]] = {table: [] for table in COLUMNS}
-        constant = (int(self.experiment_id), "active", "LOCAL", "bank-tuner")
+        constant = (int(self.experiment_id), "active", "LOCAL", "unknown")
         for run in runs:
             key, stamp = run.key, run.end or run.start
             artifacts = f"{self._artifacts_uri}/{key}/artifacts"
@@ -176,14 +180,9 @@ def ensure_database(path: Path) -> None:
 
 
 def _make_database(folder: Path) -> Path:
-    """In another process, where MLflow's import slows no search and touches no one's logging."""
-    command = [sys.executable, "-m", "tuner.store.tracking.client", "sqlite:///empty.db"]
-    made = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
-    if made.returncode:
-        raise TunerError(f"MLflow could not make a database: {made.stderr.strip()[-300:]}")
-    database = sqlite3.connect(folder / "empty.db", isolation_level=None)
-    database.executescript(
-        "UPDATE experiments SET artifact_location = 'artifacts'; PRAGMA journal_mode = WAL"
-    )
-    database.close()
-    return folder / "empty.db"
+    path = folder / "empty.db"
+    make_database(path)
+    with closing(sqlite3.connect(path, isolation_level=None)) as database:
+        database.execute("UPDATE experiments SET artifact_location = 'artifacts'")
+        database.execute("PRAGMA journal_mode = WAL")
+    return path

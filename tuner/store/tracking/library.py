@@ -2,7 +2,9 @@
 
 import os
 import re
-from contextlib import AbstractContextManager
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from tuner.environment import variables
 
@@ -18,9 +20,12 @@ QUIET = {
 }
 
 
-def quiet_mlflow() -> AbstractContextManager[None]:
+@contextmanager
+def quiet_mlflow() -> Iterator[None]:
     """Import and use MLflow inside this. A variable that the user has set keeps its value."""
-    return variables({name: value for name, value in QUIET.items() if name not in os.environ})
+    unset = {name: value for name, value in QUIET.items() if name not in os.environ}
+    with variables(unset), warnings.catch_warnings(action="ignore"):
+        yield
 
 
 def outside_uri() -> str | None:
@@ -29,4 +34,7 @@ def outside_uri() -> str | None:
 
 
 def without_credentials(uri: str) -> str:
-    return re.sub(r"(?<=//).*@", "", uri).split("?")[0]
+    """Secrets stand before an @ or after a ?. Where the two overlap, only the scheme is safe to show."""
+    scheme = match[0] if (match := re.match(r"[\w+.-]+://", uri)) else ""
+    rest = uri.removeprefix(scheme)
+    return scheme + rest[rest.rfind("@") + 1 : len(rest.partition("?")[0])]

@@ -3,13 +3,16 @@
 import sqlite3
 import threading
 from collections import deque
-from contextlib import nullcontext
+from collections.abc import Callable
+from contextlib import closing, suppress
 
 from tuner.errors import TunerError
+from tuner.search.process import Process
 from tuner.store.journal import Trials, read_journal
 from tuner.store.layout import Record, Version, entries
-from tuner.store.tracking.embedded import EmbeddedBackend, UnknownSchema
-from tuner.store.tracking.library import outside_uri, quiet_mlflow, without_credentials
+from tuner.store.tracking.embedded import EmbeddedBackend, NeedsClient
+from tuner.store.tracking.library import outside_uri, without_credentials
+from tuner.store.tracking.remote import ClientBackend, sqlite_uri
 from tuner.store.tracking.runs import Backend, RunMaker
 from tuner.trial import FINAL, Trial
 
@@ -17,7 +20,8 @@ PAUSE = 0.2  # seconds between writes
 RETRY_PAUSE = 10.0
 EMBEDDED_BATCH = 1000
 CLIENT_BATCH = 40
-PATIENCE_ON_INTERRUPT = 3.0
+PATIENCE_ON_INTERRUPT = 1.5
+SECONDS_BETWEEN_NOTES = 10.0
 
 
 class Mirror:
@@ -31,78 +35,75 @@ class Mirror:
         self._waiting: deque[tuple[str, str, Trial]] = deque()
         self._result = version.result_if_finished()
         self._closing = threading.Event()
+        self._ended = threading.Event()
         self._interrupted = False
+        self._behind = 0
+        self._client_process = Process()
         self._problem: str | None = None
         self.experiment_id: str | None = None
-        self._thread = threading.Thread(target=self._keep_trying, name="tuner-mlflow", daemon=True)
-        self._thread.start()
+        threading.Thread(target=self._keep_trying, name="tuner-mlflow", daemon=True).start()
 
     def add(self, search: str, fold: str, trial: Trial) -> None:
         self._waiting.append((search, fold, trial))
 
-    def close(self, result: Record | None) -> str | None:
+    def close(self, result: Record | None, say: Callable[[str], None] = lambda note: None) -> str | None:
         """Log what is left, and the result. Returns a note for the user if MLflow is behind."""
         self._result = result
         self._closing.set()
-        self._thread.join()
+        while not self._ended.wait(SECONDS_BETWEEN_NOTES):
+            left = f" ({behind:,} trials to go)" if (behind := self._behind + len(self._waiting)) else ""
+            say(f"The result is saved. Waiting for MLflow{left}; after Ctrl-C it catches up later.")
         return self._problem
 
     def abandon(self) -> None:
         """Mark unfinished searches as killed, if that is quick."""
         self._interrupted = True
         self._closing.set()
-        self._thread.join(PATIENCE_ON_INTERRUPT)
+        try:
+            self._ended.wait(PATIENCE_ON_INTERRUPT)
+        finally:
+            self._client_process.close()
 
     def _keep_trying(self) -> None:
-        with quiet_mlflow() if self._uri else nullcontext():
+        try:
             while True:
                 last_try = self._closing.is_set()
                 try:
                     self._copy()
-                except Exception as error:
-                    self._problem = self._explain(error)
-                    if last_try:
-                        return
-                    self._closing.wait(RETRY_PAUSE)
-                else:
                     self._problem = None
                     return
+                except Exception as error:
+                    self._problem = self._explain(error)
+                if last_try:
+                    return
+                self._closing.wait(RETRY_PAUSE)
+        finally:
+            self._client_process.close()
+            self._ended.set()
 
     def _copy(self) -> None:
-        backend = self._connect()
-        try:
+        with closing(_connect(self._version, self._uri, self._client_process)) as backend:
             self.experiment_id = backend.experiment_id
             self._put_searches(backend, "RUNNING")
             self._add_trials(backend, self._trials)
             while True:
-                closing = self._closing.wait(PAUSE)
+                last_round = self._closing.wait(PAUSE)
                 fresh = [self._waiting.popleft() for _ in range(len(self._waiting))]
                 self._trials += fresh
                 self._add_trials(backend, fresh)
-                if closing:
+                if last_round:
                     self._put_searches(backend, "KILLED")
                     return
-        finally:
-            backend.close()
-
-    def _connect(self) -> Backend:
-        if self._uri is None:
-            try:
-                return EmbeddedBackend(self._version, self._maker.prefix)
-            except UnknownSchema:
-                pass
-        from tuner.store.tracking.client import ClientBackend
-
-        with quiet_mlflow():
-            return ClientBackend(self._version, self._uri or f"sqlite:///{self._version.store.database}")
 
     def _add_trials(self, backend: Backend, trials: list[tuple[str, str, Trial]]) -> None:
         key, quick = self._maker.trial_key, isinstance(backend, EmbeddedBackend)
         absent = [(name, fold, t) for name, fold, t in trials if not backend.holds(key(name, fold, t.number))]
         size = EMBEDDED_BATCH if quick else CLIENT_BATCH
         for start in range(0, len(absent), size):
+            self._behind = len(absent) - start
             if quick or not self._interrupted:
                 backend.add([self._maker.trial(*trial) for trial in absent[start : start + size]])
+        self._behind = 0
 
     def _put_searches(self, backend: Backend, status_if_unfinished: str) -> None:
         result = self._result
@@ -116,14 +117,26 @@ class Mirror:
                 backend.put(self._maker.unfinished(name, status_if_unfinished, backend.experiment_id))
 
     def _explain(self, error: Exception) -> str:
-        if self._uri:  # the error's own text may hold the URI's password
-            cause = getattr(error, "error_code", type(error).__name__)
-            problem = f"MLflow at {without_credentials(self._uri)} did not take every run ({cause})."
+        if self._uri:
+            problem = f"MLflow at {without_credentials(self._uri)} did not take every run ({error})."
         else:
             damaged = type(error) is sqlite3.DatabaseError
             problem = f"{self._version.store.database} did not take every run ({error})."
             problem += " Delete that file to have it rebuilt." * damaged
         return f"{problem} The journal holds them all; running the study again, or `tuner ui`, catches up."
+
+
+def _connect(version: Version, uri: str | None, client_process: Process) -> Backend:
+    if uri is None:
+        with suppress(NeedsClient):
+            return EmbeddedBackend(version, RunMaker(version).prefix)
+    return ClientBackend(version, uri or sqlite_uri(version.store.database), client_process)
+
+
+def experiment_of(version: Version) -> str:
+    """Its experiment's id. This logs no run, so it is safe while the study is running."""
+    with closing(Process()) as process, closing(_connect(version, outside_uri(), process)) as backend:
+        return backend.experiment_id
 
 
 def catch_up(version: Version) -> str:

@@ -1,6 +1,7 @@
 """Searches, baselines and trials as MLflow runs, before any database is involved."""
 
 import json
+import math
 import re
 from collections.abc import Mapping, Sequence
 from functools import cache
@@ -13,6 +14,7 @@ from tuner.trial import Trial, improvements
 
 LONGEST_VALUE = 6000
 LONGEST_KEY = 240
+KEY_TAG = "tuner.key"  # holds a run's key where MLflow picks the run's id
 
 
 class Run(NamedTuple):
@@ -147,4 +149,5 @@ def _json_lists(quoted: list[str]) -> list[str]:
 def _metrics(numbers: Mapping[str, Any], params: Mapping[str, Any]) -> list[tuple[str, float, int]]:
     """Numeric parameters are metrics too, since MLflow sorts and filters parameters as text."""
     numeric = {f"param.{_key(name)}": value for name, value in params.items() if type(value) in (int, float)}
-    return [(key, float(value), 0) for key, value in {**numbers, **numeric}.items() if value is not None]
+    pairs = {**numbers, **numeric}.items()
+    return [(key, float(value), 0) for key, value in pairs if value is not None and math.isfinite(value)]

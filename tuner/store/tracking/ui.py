@@ -6,19 +6,19 @@ import socket
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from http.client import HTTPConnection, HTTPException
 from urllib.parse import quote
 
-import psutil
-
 from tuner.errors import InputError, TunerError
+from tuner.search.process import Process
 from tuner.store.layout import Store, StudyBusy
 from tuner.store.tracking.embedded import ensure_database
 from tuner.store.tracking.library import QUIET, outside_uri, without_credentials
-from tuner.store.tracking.mirror import catch_up
+from tuner.store.tracking.mirror import catch_up, experiment_of
 from tuner.store.tracking.runs import runs_link
 
 HOST = "127.0.0.1"
@@ -35,10 +35,9 @@ def study_links(store: Store, studies: list[str]) -> dict[str, str]:
         newest = store.find(study)
         try:
             with store.locked(study):
-                experiment = [catch_up(version) for version in store.versions(study)][-1]
+                experiment = {version: catch_up(version) for version in store.versions(study)}[newest]
         except StudyBusy:  # its own process is logging it
-            links[study] = "#/experiments?workflowType=machine_learning"
-            continue
+            experiment = experiment_of(newest)
         ascending = "true" if newest.header["lower_is_better"] else "false"
         links[study] = f"{runs_link(experiment, NOT_TRIALS)}{BY_ESTIMATE}&orderByAsc={ascending}"
         ids.append(experiment)
@@ -55,40 +54,44 @@ def outside_server() -> str | None:
 
 
 @contextmanager
-def serving(store: Store, port: int | None) -> Iterator[tuple[str, subprocess.Popen]]:
-    """Start the server and yield its address once it answers."""
+def serving(store: Store, port: int | None) -> Iterator[tuple[str, Process]]:
+    """Start the server and yield its address once it answers. It cannot outlive this process."""
     port = _free_port(port)
     if not outside_uri():
         ensure_database(store.database)
+    with closing(Process()) as keeper:
+        keeper.call(_start_server, (store, port))
+        yield f"http://{HOST}:{port}", keeper
+
+
+def _start_server(place: tuple[Store, int]) -> None:
+    """Runs in the keeper's process, which ends when the server does."""
+    store, port = place
     environment = {
         **QUIET,
         **os.environ,
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",  # a sixth of the memory
         # Not an argument, which would show its password in the list of processes.
-        "MLFLOW_BACKEND_STORE_URI": outside_uri() or f"sqlite:///{store.database}",
+        "MLFLOW_BACKEND_STORE_URI": outside_uri() or f"sqlite:///{store.database.name}",
     }
     command = [
         sys.executable,
+        "-P",
         "-m",
         "mlflow",
         "server",
-        "--host",
-        HOST,
-        "--port",
-        str(port),
-        "--workers",
-        "1",
+        f"--host={HOST}",
+        f"--port={port}",
+        "--workers=1",
     ]
+    folder = None if outside_uri() else store.folder  # the user's URI may hold a relative path
     with tempfile.TemporaryFile("w+") as log:
-        server = subprocess.Popen(command, env=environment, cwd=store.folder, stdout=log, stderr=log)
-        try:
-            if not _wait_until_up(server, port):
-                log.seek(0)
-                said = "" if outside_uri() else "\n".join(log.read().splitlines()[-5:])
-                raise TunerError(f"The MLflow server did not start. {said}")
-            yield f"http://{HOST}:{port}", server
-        finally:
-            _stop(server)
+        server = subprocess.Popen(command, env=environment, cwd=folder, stdout=log, stderr=log)
+        if not _wait_until_up(server, port):
+            log.seek(0)
+            said = "" if outside_uri() else "\n".join(log.read().splitlines()[-5:])
+            raise TunerError(f"The MLflow server did not start. {said}")
+    threading.Thread(target=lambda: os._exit(server.wait())).start()
 
 
 def _free_port(wanted: int | None) -> int:
@@ -110,14 +113,3 @@ def _wait_until_up(server: subprocess.Popen, port: int) -> bool:
         finally:
             connection.close()
     return False
-
-
-def _stop(server: subprocess.Popen) -> None:
-    with suppress(psutil.NoSuchProcess):
-        family = [psutil.Process(server.pid), *psutil.Process(server.pid).children(recursive=True)]
-        for process in family:
-            with suppress(psutil.NoSuchProcess):
-                process.terminate()
-        for process in psutil.wait_procs(family, timeout=5)[1]:
-            process.kill()
-    server.wait()
