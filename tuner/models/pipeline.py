@@ -14,6 +14,7 @@ from tuner.metrics import Task
 from tuner.models.families import Family, Params, load
 from tuner.models.folds import Outputs, scores_from_decision
 from tuner.models.preparation import IMPUTATIONS, SCALINGS, Preparer
+from tuner.models.redundancy import RedundancyDamper
 
 TARGET_SCALERS = {"standard": StandardScaler, "minmax": MinMaxScaler, "none": None}
 # Parameters that any model takes, with their values.
@@ -53,12 +54,14 @@ class Model:
         estimator_class = family.estimator_class(self.task)
         seeded = {"random_state": self.seed} if _is_random(estimator_class) else {}
         params = {**seeded, **family.defaults, **config.model}
+        damper = RedundancyDamper() if params.pop("damp_redundancy", False) else None
+        X = damper.fit_transform(X) if damper else X
         estimator = estimator_class(**(family.adapt(params, X, source) if family.adapt else params))
         if scaler := TARGET_SCALERS[config.target_scaling]:
             wrapper = load("sklearn.compose:TransformedTargetRegressor")
             estimator = wrapper(estimator, transformer=scaler(), check_inverse=False)
         estimator.fit(X, y)
-        return estimator
+        return Pipeline([("damp", damper), ("model", estimator)]) if damper else estimator
 
     def fit(self, params: Mapping[str, Any], features: pd.DataFrame, y: np.ndarray) -> Pipeline:
         config = self.config(params)

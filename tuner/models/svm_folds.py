@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from numbers import Integral, Real
 from typing import Any
 
@@ -9,11 +10,14 @@ import numpy as np
 
 from tuner.kernels import smo
 from tuner.models.folds import Fold, Outputs, scores_from_decision
+from tuner.models.redundancy import damping, likeness
 
-SHARED_DEFAULTS = {"kernel": "rbf", "C": 1.0, "gamma": "scale", "gamma_factor": 1.0, "tol": 1e-3}
+OWN_DEFAULTS = {"gamma_factor": 1.0, "damp_redundancy": False}
+SHARED_DEFAULTS = {"kernel": "rbf", "C": 1.0, "gamma": "scale", "tol": 1e-3, **OWN_DEFAULTS}
 SVC_DEFAULTS = {**SHARED_DEFAULTS, "class_weight": None}
 SVR_DEFAULTS = {**SHARED_DEFAULTS, "epsilon": 0.1}
 AMPLE_ITERATIONS = 1_000_000
+MOST_LIKENESS_CELLS = 50_000_000
 
 # Beyond these, float32 cannot be trusted and the estimator takes over.
 LARGEST_VALUE = 1e12  # of a centred value or target, and of its reciprocal: squares must stay in range
@@ -29,10 +33,12 @@ def iteration_limit(n_rows: int) -> int:
 class SvmFolds:
     """A `FoldEvaluator` for the RBF and linear kernels.
 
-    Besides scikit-learn's parameters it takes `gamma_factor`, which multiplies `gamma="scale"`.
+    Besides scikit-learn's parameters it takes `gamma_factor`, which multiplies `gamma="scale"`, and
+    `damp_redundancy`, which puts a `RedundancyDamper` before the machine.
     """
 
     def __init__(self, folds: Sequence[Fold], n_classes: int) -> None:
+        self._folds = folds
         self._n_classes = n_classes
         self._n_train = np.array([len(fold.train) for fold in folds])
         n_test = [len(fold.test) for fold in folds]
@@ -89,8 +95,14 @@ class SvmFolds:
         reach = self._reach.max(axis=1, where=kept, initial=0.0)
         if not reach.max() < LARGEST_VALUE or ((reach > 0) & (reach < 1 / LARGEST_VALUE)).any():
             return None
-        gammas = self._gammas(settings, kept, n_columns)
-        typical_kernel = self._variance.sum(axis=1, where=kept).max() if settings["kernel"] == "linear" else 1
+        values, mean, variance = self._values, self._mean, self._variance
+        if settings["damp_redundancy"]:
+            if kept.size * kept.shape[1] > MOST_LIKENESS_CELLS:
+                return None
+            damped = damping(self._likeness @ kept[:, :, None].astype(np.float32))
+            values, mean, variance = values * damped, np.zeros_like(mean), variance * damped[:, :, 0] ** 2
+        gammas = _gammas(settings, mean, variance, kept)
+        typical_kernel = variance.sum(axis=1, where=kept).max() if settings["kernel"] == "linear" else 1
         if settings["C"] * typical_kernel > LARGEST_TERM:
             return None
         if (np.sqrt(gammas) * np.maximum(reach, 1 / LARGEST_VALUE)).max() > MOST_KERNEL_WIDTHS:
@@ -99,7 +111,7 @@ class SvmFolds:
         weights = self._balanced if settings.get("class_weight") else np.ones_like(self._balanced)
         votes, margins = np.zeros((2, *self._present.shape))
         smo.fit_and_vote(
-            self._values,
+            values,
             self._targets,
             self._class_starts,
             self._test_starts,
@@ -110,26 +122,21 @@ class SvmFolds:
             float(settings.get("epsilon", 0.0)),
             float(settings["tol"]),
             int(settings["max_iter"]),
-            int(settings["max_iter"])
-            >= AMPLE_ITERATIONS,  # a lower limit asks for libsvm's own path, cut short
+            # A lower limit asks for libsvm's own path, cut short.
+            int(settings["max_iter"]) >= AMPLE_ITERATIONS,
             *smo.allocate(self._most_rows, int(n_columns.max())),
             votes,
             margins,
         )
         return self._outputs(votes, margins) if np.isfinite(margins).all() else None
 
-    def _gammas(self, settings: Mapping[str, Any], kept: np.ndarray, n_columns: np.ndarray) -> np.ndarray:
-        if settings["kernel"] == "linear":
-            return np.full(len(kept), smo.LINEAR)
-        if settings["gamma"] == "auto":
-            return 1.0 / n_columns
-        if settings["gamma"] != "scale":
-            return np.full(len(kept), float(settings["gamma"]))
-        # The variance of all kept values is that within their columns plus that between them.
-        grand_mean = self._mean.sum(axis=1, where=kept) / n_columns
-        between = np.where(kept, self._mean - grand_mean[:, None], 0.0) ** 2
-        spread = (self._variance + between).sum(axis=1, where=kept)
-        return float(settings["gamma_factor"]) / np.where(spread > 0, spread, 1.0)
+    @cached_property
+    def _likeness(self) -> np.ndarray:
+        n_folds, width = self._source.shape
+        padded = np.zeros((n_folds, width, width), np.float32)
+        for square, fold in zip(padded, self._folds, strict=True):
+            square[: len(fold.source), : len(fold.source)] = likeness(fold.train)
+        return padded
 
     def _outputs(self, votes: np.ndarray, margins: np.ndarray) -> Outputs:
         if not self._n_classes:
@@ -139,6 +146,23 @@ class SvmFolds:
         # As in SVC.decision_function: margins only break ties between votes, unless one machine is all.
         decision = np.where(self._has_two_classes, margins, votes + margins / (3 * (np.abs(margins) + 1)))
         return Outputs(votes.argmax(axis=1), scores_from_decision(np.where(self._present, decision, -np.inf)))
+
+
+def _gammas(
+    settings: Mapping[str, Any], mean: np.ndarray, variance: np.ndarray, kept: np.ndarray
+) -> np.ndarray:
+    n_columns = kept.sum(axis=1)
+    if settings["kernel"] == "linear":
+        return np.full(len(kept), smo.LINEAR)
+    if settings["gamma"] == "auto":
+        return 1.0 / n_columns
+    if settings["gamma"] != "scale":
+        return np.full(len(kept), float(settings["gamma"]))
+    # The variance of all kept values is that within their columns plus that between them.
+    grand_mean = mean.sum(axis=1, where=kept) / n_columns
+    between = np.where(kept, mean - grand_mean[:, None], 0.0) ** 2
+    spread = (variance + between).sum(axis=1, where=kept)
+    return float(settings["gamma_factor"]) / np.where(spread > 0, spread, 1.0)
 
 
 def _is_covered(settings: Mapping[str, Any]) -> bool:

@@ -14,7 +14,7 @@ from tuner.metrics import Metric
 from tuner.models.folds import Outputs
 from tuner.models.pipeline import Model, outputs_of
 from tuner.optimizers import make_optimizer
-from tuner.search.guidance import Guidance
+from tuner.search.guidance import RECIPES
 from tuner.search.loop import Budget, SearchRun, search
 from tuner.search.objective import Objective
 from tuner.search.workers import Workers
@@ -61,7 +61,7 @@ class Search:
     space: Space
     optimizer: str
     budget: Budget  # of each fold's search
-    guidance: Guidance
+    recipe: str
     features: list[str]  # what its masks choose from
 
     def folds(self, problem: Problem) -> list[str]:
@@ -79,10 +79,10 @@ def run_search(
     on_trial: Callable[[Trial], None] = lambda trial: None,
 ) -> SearchRun:
     dataset = problem.dataset.with_features(plan.features)
-    objective = Objective(plan.model, dataset, problem.inner_splits(fold), problem.metric, plan.guidance)
+    guidance = RECIPES[plan.recipe](plan.space, problem.metric, dataset, problem.training_rows(fold))
+    objective = Objective(plan.model, dataset, problem.inner_splits(fold), problem.metric, guidance)
     seed = int(np.random.SeedSequence([problem.seed, 0 if fold == FINAL else int(fold)]).generate_state(1)[0])
-    starts = plan.guidance.starts(plan.space, dataset, problem.training_rows(fold))
-    optimizer = make_optimizer(plan.optimizer, plan.space, seed, starts)
+    optimizer = make_optimizer(plan.optimizer, plan.space, seed, guidance.starts(seed))
     family = plan.model.family
     isolated = family.is_users or (family.holds_the_gil and plan.space.size > 1 and workers.jobs > 1)
     return search(

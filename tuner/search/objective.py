@@ -70,7 +70,7 @@ class Objective:
     def __call__(self, candidate: Candidate) -> Outcome:
         predictions = self.predict(candidate)
         score = self._metric(predictions)
-        return Outcome(self._guidance.loss(self._metric, score, predictions, candidate.mask), score)
+        return Outcome(self._guidance.loss(candidate, score, predictions), score)
 
     def predict(self, candidate: Candidate) -> Predictions:
         config = self._model.config(candidate.params)

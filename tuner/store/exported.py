@@ -28,6 +28,7 @@ TRUSTED_TYPES = (
     "tuner.models.ann.ANNClassifier",
     "tuner.models.ann.ANNRegressor",
     "tuner.models.preparation.Preparer",
+    "tuner.models.redundancy.RedundancyDamper",
     *(f"{kind.__module__}.{kind.__name__}" for kind in FITTED_TYPES),
 )
 
@@ -71,7 +72,7 @@ class ExportedModel:
         made = {lag_name(column, lag): column for column in lags for lag in lags[column]}
         columns = list(dict.fromkeys(made.get(name, name) for name in names))
         worded = [made.get(name, name) for name in self.config["categorical"]]
-        table = read_for(settings, source, columns, text=worded)
+        table = read_for(settings, source, columns, text=worded, keep_empty_rows=True)
         table = relayout(table, settings, entity=settings.entity, time=settings.time)
         frame = table.frame
         keys = [name for name in (settings.entity, settings.time) if name]
