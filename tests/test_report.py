@@ -19,7 +19,7 @@ from tuner.study import reporting
 from tuner.study.reporting import write_report
 from tuner.verdict.report import latex, models, predictions, searches
 from tuner.verdict.report.blocks import Table
-from tuner.verdict.report.drawing import styled
+from tuner.verdict.report.drawing import panels, styled, to_svg
 from tuner.verdict.report.evidence import Evidence
 from tuner.verdict.tables import TextTable, number
 
@@ -292,6 +292,14 @@ def test_the_command_writes_beside_the_user(plain, tuner_command):
     assert "study-report.html" in output.err
     assert Path("study-report.html").read_bytes() == plain.path.read_bytes()
     assert Path("paper/study-ranking.tex").is_file()
+
+
+def test_large_values_keep_their_power_of_ten_on_each_tick():
+    with styled():
+        figure, (axes,) = panels()
+        axes.plot([0, 1], [0, 4e6])
+        labels = re.findall(r">([^<>]+)</text>", to_svg(figure))
+    assert {"0", "2e6", "4e6"} <= set(labels)
 
 
 def test_latex_holds_text_as_text():

@@ -106,7 +106,7 @@ def _index_over_time(dataset: Dataset, periods: Periods) -> Chart:
         (handles["index"],) = panel.plot(own, "o-" if own.isna().any() else "-", color=BLUE, lw=1.2, ms=2)
         panel.set_ylim(series.min() - margin, series.max() + margin)
         panel.set_title(short(entity, 22), size=8, pad=2)
-        name_periods(panel, periods, 2 if columns > 1 else 6)
+        name_periods(panel, periods)
         # Ticks are most of the cost of a panel, and all panels share theirs.
         panel.yaxis.set_visible(at % columns == 0)
         panel.xaxis.set_visible(at >= len(entities) - columns)

@@ -12,7 +12,7 @@ import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.ticker import FuncFormatter, MaxNLocator, ScalarFormatter
 
 from tuner.data.periods import Periods
 
@@ -41,6 +41,7 @@ STYLE: dict[str, Any] = {
     "axes.spines.right": False,
     "axes.axisbelow": True,
     "axes.formatter.useoffset": False,
+    "axes.formatter.limits": (-4, 5),
     "grid.color": "#e8eaed",
     "grid.linewidth": 0.6,
     "lines.linewidth": 1.4,
@@ -57,6 +58,17 @@ TAG = re.compile(r"\s*(<[^>]*>)")
 NEEDLESS = re.compile(r'(?<=\.\d\d)\d+|(?<=<g) id="[^"]*"|\n')
 
 
+class _Ticks(ScalarFormatter):
+    """Writes a shared power of ten on each tick, since its usual corner is where the title is."""
+
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        label, power = super().__call__(x, pos), super().get_offset().removeprefix("1")
+        return "0" if power and not x else label + power
+
+    def get_offset(self) -> str:
+        return ""
+
+
 @contextmanager
 def styled() -> Iterator[None]:
     """Charts are drawn inside this. The user's matplotlib settings are set aside, then put back."""
@@ -70,7 +82,7 @@ def panels(
     columns: int = 1,
     height: float = 1.6,
     *,
-    left: float = 0.75,
+    left: float = 0.95,
     right: float = 0.25,
     below: float = 0.5,
     between: float = 0.55,
@@ -86,6 +98,7 @@ def panels(
         axes = figure.add_axes((x / WIDTH, y / total, width / WIDTH, height / total))
         for axis, bins in ((axes.xaxis, max(4, round(width * 2))), (axes.yaxis, 5)):
             axis.set_major_locator(MaxNLocator(bins, steps=STEPS))
+            axis.set_major_formatter(_Ticks())
     return figure, figure.axes
 
 
@@ -117,8 +130,10 @@ def whole_ticks(axes: Axes) -> None:
     axes.xaxis.set_major_locator(MaxNLocator(6, steps=STEPS, integer=True, min_n_ticks=1))
 
 
-def name_periods(axes: Axes, periods: Periods, ticks: int = 3) -> None:
-    axes.xaxis.set_major_locator(MaxNLocator(ticks, integer=True, min_n_ticks=1))
+def name_periods(axes: Axes, periods: Periods) -> None:
+    each = 0.2 + LETTER * len(periods.label(periods.ordinals[0]))
+    fitting = max(2, min(8, int(axes.get_position().width * WIDTH / each)))
+    axes.xaxis.set_major_locator(MaxNLocator(fitting, integer=True, min_n_ticks=1))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda ordinal, _: periods.label(round(ordinal))))
 
 

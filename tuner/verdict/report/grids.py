@@ -10,7 +10,7 @@ from matplotlib.patches import Rectangle
 from tuner.store.layout import Record
 from tuner.trial import FINAL, Trial, best_trial
 from tuner.verdict.report.blocks import Chart, Table
-from tuner.verdict.report.drawing import INK, ORANGE, WIDTH, panels, short, shown_of, to_svg
+from tuner.verdict.report.drawing import LETTER, ORANGE, WIDTH, panels, short, shown_of, to_svg
 from tuner.verdict.report.evidence import Evidence
 from tuner.verdict.tables import TextTable, number
 
@@ -48,8 +48,11 @@ def grid_charts(evidence: Evidence, search: Record) -> Iterator[Chart]:
     merit = evidence.metric.sign * np.array(scores, float)
     ranks = np.where(np.isnan(merit), np.nan, np.searchsorted(np.sort(merit, axis=None), merit))
     axes.pcolormesh(ranks, cmap=SHADES, edgecolors="white", lw=1)
+    texts = [list(map(number, line)) for line in scores]
+    widest = LETTER * max(len(text) for line in texts for text in line)
+    size = 8.5 * min(1, 0.9 * width / len(columns) / widest)
     for row, column in np.argwhere(np.isfinite(merit)):
-        axes.text(column + 0.5, row + 0.5, number(scores[row][column]), ha="center", va="center", c=INK)
+        axes.text(column + 0.5, row + 0.5, texts[row][column], ha="center", va="center", size=size)
         if trials[row][column] is chosen:
             axes.add_patch(Rectangle((column, row), 1, 1, fill=False, ec=ORANGE, lw=1.6, clip_on=False))
     labels = [value_text(column) for column in columns]
@@ -60,7 +63,7 @@ def grid_charts(evidence: Evidence, search: Record) -> Iterator[Chart]:
     axes.spines[:].set_visible(False)
 
     title = f"{down.capitalize()} by {across} in {search['name']}"
-    lines = [[value_text(row), *map(number, line)] for row, line in zip(rows, scores, strict=True)]
+    lines = [[value_text(row), *line] for row, line in zip(rows, texts, strict=True)]
     header = [f"{down}: {evidence.inner_label}", *(f"{label} {across}" for label in labels)]
     note = (
         f"The inner score of each cell’s best trial on {searched}, which is optimistic. Darker is better, "

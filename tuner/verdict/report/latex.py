@@ -5,6 +5,7 @@ import re
 from tuner.verdict.report.blocks import Table
 
 MARK = "% Written by bank-tuner."
+LONGEST_CELL = 50
 ESCAPES = str.maketrans(
     {
         **{character: f"\\{character}" for character in "&%$#_{}"},
@@ -37,19 +38,24 @@ def to_latex(table: Table) -> str:
         ]
         return " & ".join(texts) + r" \\"
 
-    alignment = "".join("l" if at in table.words else "r" for at in range(len(columns)))
+    def align(at: int) -> str:
+        wraps = any(len(row[at]) > LONGEST_CELL for row in rows)
+        return r"p{0.45\linewidth}" if wraps else "l" if at in table.words else "r"
+
+    alignment = "".join(map(align, range(len(columns))))
     lines = [
-        rf"{MARK} Needs \usepackage{{booktabs}} and, with pdfLaTeX, \usepackage[T1]{{fontenc}}.",
+        rf"{MARK} Needs \usepackage{{booktabs,graphicx}} and, with pdfLaTeX, \usepackage[T1]{{fontenc}}.",
         r"\begin{table}",
         r"\centering",
         rf"\caption{{{escape(f'{title}. {table.note}')}}}",
+        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",  # shrinks only if too wide
         rf"\begin{{tabular}}{{{alignment}}}",
         r"\toprule",
         " & ".join(map(escape, columns)) + r" \\",
         r"\midrule",
         *map(line, rows),
         r"\bottomrule",
-        r"\end{tabular}",
+        r"\end{tabular}}",
         r"\end{table}",
     ]
     return "\n".join(lines) + "\n"

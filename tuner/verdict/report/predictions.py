@@ -72,7 +72,9 @@ def _roc(evidence: Evidence, outer: OuterPredictions, models: list[Record]) -> C
     dataset, classes = evidence.dataset, evidence.result["classes"]
     if dataset.n_classes == 2:
         title = f"ROC curves for class {classes[dataset.positive]}"
-        left_out = shown_of(len(COLOURS), len(models), "models, the best")
+        left_out = shown_of(
+            len(COLOURS), len(models), f"models, the best on {evidence.result['winner_chosen_on']}"
+        )
         curves = [
             (
                 f"{short(entry['name'])}, AUC {number(entry['metrics']['auc'])}",
@@ -110,7 +112,7 @@ def _units(evidence: Evidence) -> str:
 
 def _scatters(evidence: Evidence, outer: OuterPredictions, models: list[Record]) -> Chart:
     shown, rows = models[:MOST_SCATTERS], sample(len(outer.rows), MOST_ROWS)
-    figure, axes = panels(len(shown), 3, 2.0, between=0.7)
+    figure, axes = panels(len(shown), 3, 1.95, between=0.7)
     for panel, entry in zip(axes, shown, strict=True):
         held_out = outer.by_name[entry["name"]].take(rows)
         ends = [min(held_out.truth.min(), held_out.prediction.min())]
@@ -122,7 +124,7 @@ def _scatters(evidence: Evidence, outer: OuterPredictions, models: list[Record])
             panel.text(0.04, 0.97, f"R² {number(r2)}", va="top", transform=panel.transAxes)
     note = "Held-out rows; a perfect prediction lies on the line." + _units(evidence)
     note += shown_of(len(rows), len(outer.rows), "rows, drawn at random")
-    note += shown_of(len(shown), len(models), "models, the best")
+    note += shown_of(len(shown), len(models), f"models, the best on {evidence.result['winner_chosen_on']}")
     return Chart(f"Predicted against actual {evidence.dataset.target_name}", note, to_svg(figure))
 
 

@@ -44,7 +44,8 @@ def headline(evidence: Evidence) -> str:
         return ""
     estimate = next(entry["estimate"] for entry in comparison.ranking if entry["name"] == comparison.winner)
     interval = tables.interval(estimate)
-    return f"Its {spelled(comparison.metric)} on held-out rows is {number(estimate['value'])}" + (
+    metric = spelled(comparison.metric) + " of the min-max scaled target" * evidence.dataset.scale_target
+    return f"Its {metric} on held-out rows is {number(estimate['value'])}" + (
         f" (95% interval {interval})." if interval else "; they are too few for an interval."
     )
 
