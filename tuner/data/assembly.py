@@ -27,7 +27,13 @@ class Assembled(NamedTuple):
     left_out: dict[str, list[str]]  # columns by the reason they are not features
 
 
-def read_for(settings: DataSettings, source: Path | pd.DataFrame, also: list[str], text: list[str]) -> Table:
+def read_for(
+    settings: DataSettings,
+    source: Path | pd.DataFrame,
+    also: list[str],
+    text: list[str],
+    keep_empty_rows: bool = False,
+) -> Table:
     """Read a table in which the columns of `settings` and `also` are expected, under any of their names."""
 
     def with_old_names(names: list[str | None]) -> list[str]:
@@ -36,7 +42,8 @@ def read_for(settings: DataSettings, source: Path | pd.DataFrame, also: list[str
         ]
 
     expected = with_old_names([settings.entity, settings.time, settings.indicator, *settings.filter, *also])
-    return read_table(source, settings, expect=expected, as_text=with_old_names([settings.entity, *text]))
+    as_text = with_old_names([settings.entity, *text])
+    return read_table(source, settings, expect=expected, as_text=as_text, keep_empty_rows=keep_empty_rows)
 
 
 def assemble(settings: DataSettings, source: Path | pd.DataFrame) -> Assembled:

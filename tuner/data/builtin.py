@@ -31,6 +31,9 @@ BUILTINS = {
     "simulated-soundness": Builtin(
         simulated.soundness, "Simulated data: 30 countries, 2008-2023, 12 Financial Soundness Indicators."
     ),
+    "simulated-worldbank": Builtin(
+        simulated.worldbank, "Simulated data: 30 countries, 2008-2023, under the World Bank's column names."
+    ),
     "simulated-eps": Builtin(
         simulated.eps, "Simulated data: 40 banks, 2013-2023, four ratios and earnings per share."
     ),

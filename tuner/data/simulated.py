@@ -37,6 +37,12 @@ SOUNDNESS_INDICATORS = {
     "LASTL": (48.0, 0.22, 0.45),
     "NPFEC": (3.0, 4.0, -0.2),
 }
+# Each code takes the simulated indicator that behaves most like it.
+WORLD_BANK_CODES = {
+    **{"LATA": "gfddsi01", "NLTGL": "gfddsi02", "TCRWA": "gfddsi03", "RCRWA": "gfddsi05"},
+    **{"LASTL": "gfddsi06", "PTNL": "gfddsi07", "IMGI": "gfddei01", "NPFEC": "gfddei03"},
+    **{"ROA": "gfddei05", "ROE": "gfddei06", "NEGI": "gfddei07"},
+}
 CAN_BE_NEGATIVE = {"asset_growth", "roa", "rate_gap", "ROA", "ROE", "NPFEC"}
 CRISES = {2008: -0.8, 2009: -1.1, 2020: -0.6, 2021: -0.3}
 
@@ -75,6 +81,11 @@ def soundness(seed: int = 0) -> pd.DataFrame:
         scores = correlation * health + np.sqrt(1 - correlation**2) * _persistent(random, shape, 0.8)
         frame[name] = _with_gaps(random, _ratio(name, level, spread, scores), gaps)
     return frame
+
+
+def worldbank(seed: int = 0) -> pd.DataFrame:
+    """`soundness` under the column names of the World Bank's Global Financial Development Database."""
+    return soundness(seed).rename(columns=WORLD_BANK_CODES).assign(region="Europe & Central Asia")
 
 
 def eps(seed: int = 0) -> pd.DataFrame:

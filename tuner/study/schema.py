@@ -63,9 +63,49 @@ def load_study(source: str | Path | Mapping[str, Any], overrides: Iterable[tuple
                 )
             path = studies[str(source)]
         table, stem, folder, where = read_toml(path), path.stem, path.resolve().parent, f"{path.name}: "
+    table = _with_base(table, where)
+    named = _named_columns(table)
     override(table, overrides)
+    _drop_renames_to(named - _named_columns(table), table)
     settings = validated(StudySettings, table, where)
     return Study(name_from(stem) if settings.name is None else settings.name, settings, folder)
+
+
+def _with_base(table: dict[str, Any], where: str) -> dict[str, Any]:
+    """`base` names a bundled study to start from. Keys of [data] and [validation] replace its keys."""
+    if "base" not in table:
+        return table
+    name, studies = str(table.pop("base")), bundled("experiments")
+    if name not in studies:
+        raise InputError(f"{where}base: no bundled study is named {name!r}. {suggest(name, studies)}")
+    base = _with_base(read_toml(studies[name]), where)
+    named = _named_columns(base)
+    for section in ("data", "validation"):
+        if isinstance(own := table.get(section, {}), dict):
+            inherited = {
+                key: v for key, v in base.get(section, {}).items() if key != "builtin" or "path" not in own
+            }
+            table[section] = inherited | own
+    merged = base | table
+    _drop_renames_to(named - _named_columns(merged), merged)
+    return merged
+
+
+def _named_columns(table: dict[str, Any]) -> set[str]:
+    data = table.get("data")
+    if not isinstance(data, dict):
+        return set()
+    index = data.get("index")
+    lists = [data.get("features"), index.get("columns") if isinstance(index, dict) else None]
+    listed = [name for names in lists if isinstance(names, list) for name in names]
+    return {str(name) for name in (*listed, *map(data.get, ("target", "entity", "time")))}
+
+
+def _drop_renames_to(unused: set[str], table: dict[str, Any]) -> None:
+    """Whoever gives a study their own column names no longer needs its names for those columns."""
+    data = table.get("data")
+    if isinstance(data, dict) and isinstance(data.get("rename"), dict):
+        data["rename"] = {old: new for old, new in data["rename"].items() if str(new) not in unused}
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -87,7 +127,7 @@ def parse_override(text: str) -> tuple[str, Any]:
 
 
 def override(table: dict[str, Any], overrides: Iterable[tuple[str, Any]]) -> dict[str, Any]:
-    """Set dotted keys in place."""
+    """Set dotted keys in place. An empty value removes its key."""
     for key, value in overrides:
         _assign(table, key.split("."), value, key)
     return table
@@ -121,8 +161,12 @@ def _assign(table: Any, path: list[str], value: Any, key: str) -> None:
         _assign(table[step], rest, value, key)
     elif rest:
         _assign(table.setdefault(step, {}), rest, value, key)
+    elif value in ("", None):
+        table.pop(step, None)
     else:
         table[step] = value
+        if key in ("data.path", "data.builtin"):  # one source replaces the other
+            table.pop("builtin" if step == "path" else "path", None)
 
 
 def _search_name(search: Any) -> str:
