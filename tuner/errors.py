@@ -14,6 +14,10 @@ class InputError(TunerError, ValueError):
     """A mistake in a study, table or argument. The command exits with 2."""
 
 
+class Halted(TunerError):
+    """Stops a study, as a full disk does, where other errors would be recorded as one search's failure."""
+
+
 def suggest(name: object, valid: Iterable[object]) -> str:
     """A sentence that offers the valid name nearest to `name`, or else lists the valid ones."""
     by_folded = {str(option).casefold(): str(option) for option in valid}

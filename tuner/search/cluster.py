@@ -1,16 +1,17 @@
 """Searches on a Dask cluster. A trial is too small to send, so a task is a stretch of one fold's search."""
 
+import logging
 import pickle
 import time
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import CancelledError
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 
 from threadpoolctl import threadpool_limits
 
-from tuner.errors import InputError, TunerError
+from tuner.errors import Halted, InputError
 from tuner.search.loop import SearchRun
 from tuner.search.nesting import Problem, Search, run_search
 from tuner.search.replay import replay_versions
@@ -24,10 +25,6 @@ STRETCH_SECONDS = 10.0
 WORK_PER_REPLAY = 20  # the next task must replay the fold first, so stretches grow with that cost
 
 
-class ClusterError(TunerError, OSError):
-    """Like a full disk, it stops the study and is no search's failure."""
-
-
 class Cluster:
     def __init__(self, address: str, problem: Problem) -> None:
         try:
@@ -35,24 +32,29 @@ class Cluster:
         except ImportError:
             raise InputError("--cluster needs Dask: pip install 'bank-tuner[cluster]'.") from None
         self._address = address
-        try:
-            self._client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-        except (OSError, ValueError) as error:
-            raise ClusterError(f"No Dask scheduler answers at {address}: {error}") from None
-        try:
-            self._client.wait_for_workers(1, timeout=WORKER_SECONDS)
-        except TimeoutError:
-            self._client.close()
-            raise ClusterError(f"The scheduler at {address} has no workers.") from None
-        # A task, not scattered data: the scheduler can give it out again when its worker dies.
-        with warnings.catch_warnings(action="ignore"):  # about its size
+        with ExitStack() as stack:
+            # Dask logs a traceback for each failure that this class explains.
+            log = logging.getLogger("distributed.client")
+            log.addFilter(_is_no_error)
+            stack.callback(log.removeFilter, _is_no_error)
+            try:
+                self._client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+            except (OSError, ValueError) as error:
+                raise Halted(f"No Dask scheduler answers at {address}: {error}") from None
+            stack.callback(self._client.close)
+            try:
+                self._client.wait_for_workers(1, timeout=WORKER_SECONDS)
+            except TimeoutError:
+                raise Halted(f"The scheduler at {address} has no workers.") from None
+            # A task, not scattered data: the scheduler can give it out again when its worker dies.
             self._problem = self._client.submit(pickle.loads, pickle.dumps(problem))
+            self._opened = stack.pop_all()
 
     def __enter__(self) -> "Cluster":
         return self
 
     def __exit__(self, *error: object) -> None:
-        self._client.close()
+        self._opened.close()
 
     def run(
         self, search: Search, journalled: Mapping[str, list[Trial]], on_trial: Callable[[str, Trial], None]
@@ -89,15 +91,19 @@ class Cluster:
     def _explaining_failure(self) -> Iterator[None]:
         try:
             yield
-        except ClusterError:
+        except Halted:
             raise
         except Exception as error:
             lost = isinstance(error, CancelledError) or self._client.status != "running"
             problem = "was lost" if lost else f"could not run a search ({type(error).__name__}: {error})"
-            raise ClusterError(
+            raise Halted(
                 f"The Dask scheduler at {self._address} {problem}. "
                 "The same command resumes, with or without --cluster."
             ) from None
+
+
+def _is_no_error(record: logging.LogRecord) -> bool:
+    return record.levelno < logging.ERROR
 
 
 @dataclass(frozen=True)
@@ -145,15 +151,11 @@ def _check_worker(problem: Problem, order: _Order) -> None:
     """A worker that differs would journal other trials, or failures that are not the candidates' fault."""
     for name, found in replay_versions().items():
         if found != (wanted := order.libraries[name]):
-            raise ClusterError(
-                f"A Dask worker has {name} {found}, and this machine {wanted}. They must match."
-            )
+            raise Halted(f"A Dask worker has {name} {found}, and this machine {wanted}. They must match.")
     family = order.search.model.family
     try:
         family.estimator_class(problem.dataset.task)
     except (ImportError, AttributeError) as error:
-        raise ClusterError(f"A Dask worker cannot import {family.name}: {error}. Install it there.") from None
+        raise Halted(f"A Dask worker cannot import {family.name}: {error}. Install it there.") from None
     if family.code_fingerprint() != order.code:
-        raise ClusterError(
-            f"A Dask worker has other code for {family.name} than this machine. Copy it there."
-        )
+        raise Halted(f"A Dask worker has other code for {family.name} than this machine. Copy it there.")

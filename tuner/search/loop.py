@@ -8,7 +8,7 @@ from numbers import Integral
 from time import perf_counter
 from typing import Any, Literal
 
-from tuner.errors import InputError, TunerError
+from tuner.errors import Halted, InputError, TunerError
 from tuner.optimizers import Optimizer
 from tuner.space import Space
 from tuner.trial import Candidate, Outcome, Trial, best_trial
@@ -18,6 +18,10 @@ Ending = Literal["trials", "seconds", "covered", "stalled"]
 
 # Proposals in a row that were all tried before. More than a swarm makes before it scatters afresh.
 PATIENCE = 1200
+OTHER_TRIALS = (
+    "The search no longer proposes the trials in its journal, so it cannot be continued: the code or the "
+    "machine's arithmetic has changed. Run the study under another name or in another store."
+)
 
 
 @dataclass(frozen=True)
@@ -71,6 +75,7 @@ def search(
     without work. `on_trial` sees only the new ones.
     """
     earlier = {trial.candidate.key: trial for trial in journalled}
+    by_number = {trial.number: trial for trial in earlier.values()}
     clock_zero = perf_counter()
     losses: dict[tuple[str, bytes], float] = {}
     trials: list[Trial] = []
@@ -85,6 +90,8 @@ def search(
         with closing(evaluate([candidate for candidate in new if candidate.key not in earlier])) as outcomes:
             for candidate in new:
                 trial = earlier.get(candidate.key)
+                if trial is not by_number.get(len(trials)):
+                    raise Halted(OTHER_TRIALS)
                 if trial is None:
                     trial = Trial(len(trials), candidate, next(outcomes), perf_counter() - clock_zero)
                     on_trial(trial)

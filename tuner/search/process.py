@@ -46,9 +46,9 @@ class Process:
         except (OSError, ValueError, EOFError, pickle.UnpicklingError):
             raise WorkerCrashed(f"the worker process died ({_cause_of_death(child.wait())})") from None
         error, result = pickle.loads(reply)
+        self._sent = function if error is None else None  # it may not have arrived
         if error is not None:
             raise error
-        self._sent = function
         return result
 
     def wait(self) -> None:

@@ -39,6 +39,7 @@ class JournalWriter:
 
     def append(self, search: str, fold: str, trial: Trial) -> None:
         mask, outcome = trial.candidate.mask, trial.outcome
+        started, seconds = journalled_times(outcome)
         record = {
             "format": FORMAT,
             "search": search,
@@ -49,8 +50,8 @@ class JournalWriter:
             "loss": None if trial.failed else outcome.loss,
             "score": outcome.score,
             "error": outcome.error,
-            "started": round(outcome.started, 3),
-            "seconds": round(outcome.seconds, 6),
+            "started": started,
+            "seconds": seconds,
             "elapsed": trial.elapsed,
         }
         self._write(json.dumps(record).encode() + b"\n")
@@ -66,6 +67,11 @@ class JournalWriter:
         except OSError as error:
             error.filename = str(self._file.name)
             raise
+
+
+def journalled_times(outcome: Outcome) -> tuple[float, float]:
+    """Its start and duration, rounded once for the journal and MLflow, so that a rebuilt copy is the same."""
+    return round(outcome.started, 3), round(outcome.seconds, 6)
 
 
 def _trial(record: dict) -> Trial:

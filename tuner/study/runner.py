@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tuner.errors import TunerError
+from tuner.errors import Halted, TunerError
 from tuner.metrics import Predictions, rmse
 from tuner.models.forecasts import FORECASTS, last_value
 from tuner.models.pipeline import join_outputs
@@ -129,7 +129,7 @@ class _Run:
                 self._forecast(entry)
             else:
                 self._search_and_test(entry, search)
-        except OSError:  # a full disk or a lost cluster is not this search's failure
+        except (OSError, Halted):  # a full disk or a lost cluster is not this search's failure
             raise
         except Exception as error:
             entry |= {"error": str(error) if isinstance(error, TunerError) else describe(error)}

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 from urllib.parse import quote
 
+from tuner.store.journal import journalled_times
 from tuner.store.layout import Record, Version, digest
 from tuner.trial import Trial, improvements
 
@@ -65,17 +66,18 @@ class RunMaker:
 
     def trial(self, search: str, fold: str, trial: Trial) -> Run:
         outcome, params = trial.outcome, trial.candidate.params
+        started, seconds = journalled_times(outcome)
         features = trial.candidate.features(self._quoted[search])
         numbers = {"score": outcome.score, "loss": None if trial.failed else outcome.loss}
-        numbers |= {"seconds": outcome.seconds, "n_features": len(features) or None}
+        numbers |= {"seconds": seconds, "n_features": len(features) or None}
         tags = {"kind": "trial", "search": search, "fold": fold, "version": self._version.id}
         return Run(
             self.trial_key(search, fold, trial.number),
             self.trial_key(search, "", 0),
             f"{search} {fold} #{trial.number}",
             "FAILED" if trial.failed else "FINISHED",
-            int(outcome.started * 1000),
-            int((outcome.started + outcome.seconds) * 1000),
+            round(started * 1000),
+            round((started + seconds) * 1000),
             _params(params, features),
             tags | ({"error": outcome.error} if outcome.error else {}),
             _metrics(numbers, params),
