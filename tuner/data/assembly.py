@@ -14,6 +14,7 @@ from tuner.data.panel import Panel
 from tuner.data.reading import Table, read_table
 from tuner.data.reshape import reshape
 from tuner.data.settings import DataSettings
+from tuner.data.table import counted
 from tuner.errors import InputError, listing, suggest
 
 FEWEST_ROWS = 10
@@ -51,8 +52,8 @@ def assemble(settings: DataSettings, source: Path | pd.DataFrame) -> Assembled:
     lagged = list(settings.lags) if isinstance(settings.lags, dict) else []
     named = [*targets, *(settings.features or ()), *lagged]
     table = read_for(settings, source, [*named, *settings.drop], text=[])
-    counted = list(dict.fromkeys(named)) if settings.features else None
-    table = reshape(table, settings, entity=settings.entity, time=settings.time, columns=counted)
+    judged = list(dict.fromkeys(named)) if settings.features else None
+    table = reshape(table, settings, entity=settings.entity, time=settings.time, columns=judged)
     for place, names in (
         ("index.columns" if settings.index else "target", targets),
         ("entity", [settings.entity] if settings.entity else []),
@@ -116,7 +117,7 @@ class _Assembly:
 
     def _keep(self, kept: pd.Series, reason: str) -> pd.Series:
         if dropped := int((~kept).sum()):
-            self.notes.append(f"Dropped {dropped:,} row{'s' * (dropped > 1)} with {reason}.")
+            self.notes.append(f"Dropped {counted(dropped, 'row')} with {reason}.")
         if kept.sum() < FEWEST_ROWS:
             shortage = f"A study needs at least {FEWEST_ROWS} rows, and {kept.sum()} are left."
             raise InputError(" ".join([shortage, *self.notes]))

@@ -75,7 +75,7 @@ class Preparer(TransformerMixin, BaseEstimator):
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         names = [self.columns_[at] for at in self.numbers_]
         names += [f"{self.columns_[at]} is missing" for at in self.numbers_[self.flagged_]]
-        names += [f"{self.columns_[at]} is {level}" for at, levels in self.levels_ for level in levels]
+        names += [f"{self.columns_[at]} is {level!r}" for at, levels in self.levels_ for level in levels]
         return np.array(names, dtype=object)
 
     def affine(self) -> tuple[np.ndarray, np.ndarray]:

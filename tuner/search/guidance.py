@@ -21,6 +21,7 @@ from tuner.trial import Candidate
 MASK_TOLL = 4.0  # for differing from the nearest anchor in every feature
 PARAMETER_TOLL = 10.0  # for the squared distance from a stated start, as a share of the range
 SHORTLIST_TOLL = 1.0  # for the short anchor, whose features were picked with the inner folds in sight
+FULL_TOLL_SKILL = 0.4  # of the way from chance to perfect; a weaker classifier pays in proportion
 ANCHOR_SHARES = (1, 1 / 8)  # of the features, the most relevant first
 MASKED_STARTS = 20
 SMALLEST_ERROR = 1e-300
@@ -87,13 +88,13 @@ class Guided:
                 MASK_TOLL * np.count_nonzero(anchor != mask) / len(mask) for anchor in self._anchors
             )
             toll += min([full, *(SHORTLIST_TOLL + away for away in short)])
-        return math.log(max(self._error(score, held_out), SMALLEST_ERROR)) + toll * self._toll_scale
-
-    def _error(self, score: float, held_out: Predictions) -> float:
-        name = self._metric.name
-        if name in ("accuracy", "balanced_accuracy"):  # step functions, which a search overfits
-            return _brier(held_out, balanced=name == "balanced_accuracy")
-        return score**2 if self._metric.kind == "error" else 1 - score
+        if self._metric.name in ("accuracy", "balanced_accuracy"):  # step functions, which a search overfits
+            error, by_chance = _brier(held_out, balanced=self._metric.name == "balanced_accuracy")
+            # Near chance there is nothing to protect, and features that only work together lie far off.
+            toll *= min(max((1 - error / by_chance) / FULL_TOLL_SKILL, 0.0), 1.0) if by_chance else 1.0
+        else:
+            error = score**2 if self._metric.kind == "error" else 1 - score
+        return math.log(max(error, SMALLEST_ERROR)) + toll * self._toll_scale
 
 
 RECIPES = {"guided": Guided, "plain": Plain}
@@ -110,10 +111,10 @@ def relevance(dataset: Dataset, rows: np.ndarray) -> np.ndarray:
     return strongest
 
 
-def _brier(held_out: Predictions, balanced: bool) -> float:
+def _brier(held_out: Predictions, balanced: bool) -> tuple[float, float]:
+    """The squared error of the class scores, and that of the best constant scores."""
     truth, scores = held_out.truth, held_out.class_scores
     errors = np.einsum("ij,ij->i", scores, scores) - 2 * scores[np.arange(len(truth)), truth] + 1
-    if not balanced:
-        return float(errors.mean())
     counts = np.bincount(truth)
-    return float((errors / counts[truth]).sum() / np.count_nonzero(counts))
+    shares = (counts > 0) / np.count_nonzero(counts) if balanced else counts / len(truth)
+    return float((errors * (shares[truth] / counts[truth])).sum()), float(1 - shares @ shares)

@@ -9,6 +9,7 @@ import pandas as pd
 from tuner.data.assembly import Assembled, assemble
 from tuner.data.builtin import describe_builtin, load_builtin
 from tuner.data.dataset import Dataset
+from tuner.data.table import counted
 from tuner.data.validation import plan_validation
 from tuner.errors import InputError, suggest
 from tuner.metrics import metrics_for
@@ -96,7 +97,7 @@ def _find_table(study: Study, data: str | Path | pd.DataFrame | None) -> tuple[A
     settings = study.settings.data
     again = settings.model_dump(mode="json", exclude_defaults=True, exclude={"path", "builtin"})
     if isinstance(data, pd.DataFrame):
-        return data, again, "a DataFrame"
+        return data, again, "Table: a DataFrame"
     if data is not None and not isinstance(data, str | Path):
         raise InputError(f"data must be a pandas DataFrame or a path; got {type(data).__name__}.")
     if data is None and settings.builtin:
@@ -105,7 +106,7 @@ def _find_table(study: Study, data: str | Path | pd.DataFrame | None) -> tuple[A
     if data is None and not settings.path:
         raise InputError("The study names no table. Set data.path, or pass one with --data.")
     path = Path(data) if data is not None else study.folder / Path(settings.path or "").expanduser()
-    return path, {"path": str(path.resolve()), **again}, path.name
+    return path, {"path": str(path.resolve()), **again}, f"Table: {path.name}"
 
 
 def _pose_problem(study: Study, dataset: Dataset) -> Problem:
@@ -205,7 +206,7 @@ def _plan_baselines(
 
 def _understood(problem: Problem, assembled: Assembled, described: str) -> list[str]:
     dataset, validation = problem.dataset, problem.validation
-    size = f"{len(dataset):,} rows and {len(dataset.names):,} features"
+    size = f"{len(dataset):,} rows and {counted(len(dataset.names), 'feature')}"
     size += "" if dataset.entities is None else f", {dataset.entities.max() + 1:,} entities"
     if periods := dataset.periods:
         size += f", {periods.label(periods.ordinals.min())} to {periods.label(periods.ordinals.max())}"
@@ -217,7 +218,7 @@ def _understood(problem: Problem, assembled: Assembled, described: str) -> list[
     task += f", scored by {problem.metric.name}" + " of the min-max scaled target" * dataset.scale_target
     outer = validation.outer.describe(validation.outer_splits)
     inner = validation.inner.describe(problem.inner_splits(FINAL))
-    notes = [f"Data: {described}.", *assembled.notes, f"Using {size}.", f"{task}."]
+    notes = [f"{described}.", *assembled.notes, f"Using {size}.", f"{task}."]
     notes.append(f"Outer folds: {outer}. Inner folds: {inner}.")
     if dataset.index and not dataset.horizon and set(dataset.index.columns) & set(dataset.names):
         notes.append(

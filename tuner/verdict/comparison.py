@@ -45,6 +45,8 @@ def compare(versions: Sequence[Version]) -> Comparison:
     reference = resampling.replicates(metric, held_out[winner["name"]])
     for entry in ranking:
         value, claimed = entry["estimate"]["value"], entry.get("search_score")
+        if claimed is not None and results[0]["winner_chosen_on"] != "outer folds":
+            claimed = entry["selection_score"]  # of the search that the hold-out tested
         entry["optimism"] = None if claimed is None else metric.sign * (claimed - value)
         if entry is winner:
             entry |= {"difference": None, "verdict": "winner"}

@@ -58,14 +58,16 @@ class Resampling:
 
     def margin(self, replicates: list[np.ndarray], level: float = LEVEL) -> float:
         """Half an interval: the jackknife's, widened as Nadeau and Bengio do for shared training rows."""
-        margins = []
-        for scores in replicates:
-            scores = scores[np.isfinite(scores)]
-            if (count := len(scores)) < 2:
-                return math.inf
-            variance = (count - 1) * scores.var() * (1 + self.overlap)
-            margins.append(stdtrit(count - 1, (1 + level) / 2) * math.sqrt(variance))
-        return float(max(margins))
+        finite = [scores[np.isfinite(scores)] for scores in replicates]
+        if len(finite[0]) < 2:
+            return math.inf
+        # Periods add only what they vary beyond entities; Satterthwaite gives the sum's degrees of freedom.
+        variance = spread = 0.0
+        for scores in (scores for scores in finite if len(scores) >= 2):
+            added = max((len(scores) - 1) * float(scores.var()) - variance, 0.0)
+            variance, spread = variance + added, spread + added**2 / (len(scores) - 1)
+        freedom = variance**2 / spread if spread else 1.0
+        return float(stdtrit(freedom, (1 + level) / 2)) * math.sqrt(variance * (1 + self.overlap))
 
 
 def estimate(metric: Metric, held_out: Predictions, resampling: Resampling) -> Interval:
@@ -92,7 +94,7 @@ def _share(value: float, margin: float, held_out: Predictions, resampling: Resam
 
 
 def _error(value: float, margin: float, *_: object) -> tuple[float, float]:
-    factor = math.exp(min(margin / value, 50)) if value > 0 else 1.0
+    factor = math.exp(math.asinh(margin / value)) if value > 0 else 1.0  # a log scale that cannot explode
     return value / factor, value * factor
 
 

@@ -24,16 +24,16 @@ def number(value: float | None, sign: str = "") -> str:
     if value is None:
         return ""
     if value == 0 or 0.01 <= abs(value) < 100:
-        return f"{value:{sign}.3f}"
+        return f"{value:{sign}z.3f}"
     return (
-        f"{value:{sign},.0f}" if 1000 <= abs(value) < 1e9 else f"{value:{sign}.{4 if abs(value) > 1 else 2}g}"
+        f"{value:{sign}.0f}" if 1000 <= abs(value) < 1e9 else f"{value:{sign}.{4 if abs(value) > 1 else 2}g}"
     )
 
 
 def interval(estimate: Record | None, sign: str = "") -> str:
     if not estimate or estimate["low"] is None or estimate["high"] is None:
         return ""
-    return f"{number(estimate['low'], sign)} to {number(estimate['high'], sign)}"
+    return f"[{number(estimate['low'], sign)}, {number(estimate['high'], sign)}]"
 
 
 def settings_text(params: Record) -> str:
@@ -62,12 +62,16 @@ def metrics_table(ranking: Sequence[Record]) -> TextTable:
 
 def holdout_table(ranking: Sequence[Record]) -> TextTable:
     """Training and test scores side by side; no rows unless the outer split is a hold-out."""
-    scored = [entry for entry in ranking if entry.get("training_metrics")]
+    is_holdout = any("training_metrics" in entry for entry in ranking)
+    scored = [entry for entry in ranking if is_holdout and entry.get("metrics")]
     errors = scored and "rmse" in scored[0]["metrics"]
     names = ("rmse", "mae", "pearson_r") if errors else ("balanced_accuracy", "accuracy", "auc")
     parts = {"training": "training_metrics", "test": "metrics"}
     columns = [f"{part} {name.replace('_', ' ')}" for part in parts for name in names]
-    rows = [[e["name"], *(number(e[key][name]) for key in parts.values() for name in names)] for e in scored]
+    rows = [
+        [e["name"], *(number(e.get(key, {}).get(name)) for key in parts.values() for name in names)]
+        for e in scored
+    ]
     return TextTable("Training rows and hold-out", ["name", *columns], rows)
 
 
