@@ -48,6 +48,8 @@ class ClientWriter:
             self._client.delete_run(self._runs.pop(run.key).info.run_id)
         run_id = self._log(run)
         self._runs[run.key] = self._client.get_run(run_id)
+        for key, value in run.views.items():
+            self._client.set_experiment_tag(self._experiment_id, key, value)
         for artifact in run.artifacts:
             self._client.log_artifact(run_id, str(artifact))
         for child in self._runs.values():

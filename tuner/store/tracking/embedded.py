@@ -19,6 +19,7 @@ from tuner.store.tracking.runs import KEY_TAG, Run
 
 COLUMNS = {
     "experiments": ("name", "artifact_location", "lifecycle_stage", "creation_time", "last_update_time"),
+    "experiment_tags": ("experiment_id", "key", "value"),
     "runs": (
         *("run_uuid", "name", "status", "start_time", "end_time", "artifact_uri", "experiment_id"),
         *("lifecycle_stage", "source_type", "user_id"),
@@ -74,6 +75,8 @@ class EmbeddedBackend:
             self._insert_runs([run])
             update = "UPDATE runs SET status = ?, end_time = ? WHERE run_uuid = ?"
             self._db.execute(update, (run.status, run.end, run.key))
+            view = "INSERT OR REPLACE INTO experiment_tags (experiment_id, key, value) VALUES (?, ?, ?)"
+            self._db.executemany(view, [(int(self.experiment_id), *pair) for pair in run.views.items()])
         folder = self._artifacts / run.key / "artifacts"
         for artifact in run.artifacts:
             folder.mkdir(parents=True, exist_ok=True)

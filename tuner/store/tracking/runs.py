@@ -7,11 +7,11 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
-from urllib.parse import quote
 
 from tuner.store.journal import journalled_times
 from tuner.store.layout import Record, Version, digest
-from tuner.trial import Trial, improvements
+from tuner.store.tracking.views import link_to, searches_view, trials_view
+from tuner.trial import FINAL, Trial, improvements
 
 LONGEST_VALUE = 6000
 LONGEST_KEY = 240
@@ -29,6 +29,7 @@ class Run(NamedTuple):
     tags: dict[str, str]
     metrics: list[tuple[str, float, int]]  # key, value, step
     artifacts: tuple[Path, ...] = ()
+    views: Mapping[str, str] = {}  # tags for its experiment
 
 
 class Backend(Protocol):
@@ -43,11 +44,6 @@ class Backend(Protocol):
         """Log a search or baseline in place of what it said before."""
 
     def close(self) -> None: ...
-
-
-def runs_link(experiment_id: str, condition: str) -> str:
-    """The part of a UI address that opens an experiment's table on the runs that meet `condition`."""
-    return f"#/experiments/{experiment_id}/runs?workflowType=machine_learning&searchFilter={quote(condition)}"
 
 
 class RunMaker:
@@ -89,15 +85,14 @@ class RunMaker:
         tags |= {"version": self._version.id, "metric": header["metric"]}
         tags |= {f"version.{library}": number for library, number in header["libraries"].items()}
         tags |= {key: header[key] for key in ("data_fingerprint", "data") if key in header}
+        key, views = self.trial_key(name, "", 0), searches_view(header["lower_is_better"])
         if entry["kind"] == "search":
-            link = runs_link(experiment_id, f"tags.search = '{name}' and tags.version = '{self._version.id}'")
+            views |= trials_view(key, {"search": name, "version": self._version.id}, [])
             tags["mlflow.note.content"] = (
-                f"[Show this search's trials]({link}). `estimate` is the score on outer folds; "
-                "`search_score` is the best trial's inner score, and is optimistic."
+                f"[Show this search's trials]({link_to(key, experiment_id)}). `estimate` is the score on "
+                "outer folds; `search_score` is the best trial's inner score, and is optimistic."
             )
-        return Run(
-            self.trial_key(name, "", 0), None, name, status, int(header["created"] * 1000), None, {}, tags, []
-        )
+        return Run(key, None, name, status, int(header["created"] * 1000), None, {}, tags, [], views=views)
 
     def finished(self, entry: Record, result: Record, final_trials: list[Trial], experiment_id: str) -> Run:
         run = self.unfinished(entry["name"], "FAILED" if entry["error"] else "FINISHED", experiment_id)
@@ -115,13 +110,22 @@ class RunMaker:
         convergence += [("best_score", trial.outcome.score or 0.0, step) for trial, step in steps]
         tags = {"winner": str(entry["name"] == result["winner"]).lower()}
         tags |= {key: entry[key] for key in ("ending", "error") if entry.get(key)}
-        report = self._version.report_path
-        return run._replace(
+        params = _params(
+            entry["params"], [json.dumps(name, ensure_ascii=False) for name in entry["features"]]
+        )
+        run = run._replace(
             end=run.start + int(entry["seconds"] * 1000),
-            params=_params(entry["params"], [json.dumps(n, ensure_ascii=False) for n in entry["features"]]),
+            params=params,
             tags=run.tags | tags,
             metrics=_metrics(numbers, entry["params"]) + convergence,
-            artifacts=(report,) if report.exists() and run.tags["kind"] == "search" else (),
+        )
+        if run.tags["kind"] != "search":
+            return run
+        on_all_rows = {"search": run.name, "fold": FINAL, "version": self._version.id}
+        report = self._version.report_path
+        return run._replace(
+            artifacts=(report,) if report.exists() else (),
+            views={**run.views, **trials_view(run.key, on_all_rows, list(params))},
         )
 
 

@@ -1,6 +1,5 @@
 """MLflow's own UI on a store, on loopback."""
 
-import json
 import os
 import socket
 import subprocess
@@ -11,7 +10,6 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from http.client import HTTPConnection, HTTPException
-from urllib.parse import quote
 
 from tuner.errors import InputError, TunerError
 from tuner.search.process import Process
@@ -19,32 +17,28 @@ from tuner.store.layout import Store, StudyBusy
 from tuner.store.tracking.embedded import ensure_database
 from tuner.store.tracking.library import QUIET, outside_uri, without_credentials
 from tuner.store.tracking.mirror import catch_up, experiment_of
-from tuner.store.tracking.runs import runs_link
+from tuner.store.tracking.views import SEARCHES, link_to
 
 HOST = "127.0.0.1"
 USUAL_PORT = 5000
 START_SECONDS = 120
-NOT_TRIALS = "tags.kind != 'trial'"  # the UI loads 100 runs, and trials would push searches out of sight
-BY_ESTIMATE = f"&orderByKey={quote('metrics.`estimate`')}"
 
 
 def study_links(store: Store, studies: list[str]) -> dict[str, str]:
     """Bring MLflow up to date, and give each study's part of a UI address; "" has all of them together."""
-    links, ids = {}, []
+    ids = {}
     for study in studies:
         newest = store.find(study)
         try:
             with store.locked(study):
-                experiment = {version: catch_up(version) for version in store.versions(study)}[newest]
+                for version in store.versions(study):
+                    if version != newest:
+                        catch_up(version)
+                ids[study] = catch_up(newest)  # last, so that the view sorts by its metric's direction
         except StudyBusy:  # its own process is logging it
-            experiment = experiment_of(newest)
-        ascending = "true" if newest.header["lower_is_better"] else "false"
-        links[study] = f"{runs_link(experiment, NOT_TRIALS)}{BY_ESTIMATE}&orderByAsc={ascending}"
-        ids.append(experiment)
-    if len(ids) > 1:
-        together = f"#/compare-experiments/s?experiments={quote(json.dumps(ids))}"
-        links = {"": f"{together}&workflowType=machine_learning&searchFilter={quote(NOT_TRIALS)}", **links}
-    return links
+            ids[study] = experiment_of(newest)
+    together = {"": link_to(SEARCHES, *ids.values())} if len(ids) > 1 else {}
+    return together | {study: link_to(SEARCHES, experiment) for study, experiment in ids.items()}
 
 
 def outside_server() -> str | None:
