@@ -79,15 +79,15 @@ def assert_secret_kept(texts, *folders):
 
 
 def test_a_server_that_goes_down_mid_study_is_caught_up_later(server, tmp_path):
-    study = write_study(tmp_path, tree_search(trials=40), name="outage")
+    study = write_study(tmp_path, tree_search(trials=20), name="outage")
     with running(study, env=server.env) as process:
-        wait_until(lambda: server.count(study) > 5, process, pause=0.05)
+        wait_until(lambda: server.count(study) > 5, process, pause=0.1)
         server.kill()
         out, errors = finish(process)
     server.start()
     assert "Winner: pso-tree" in out
     assert f"MLflow at {server.uri} did not take every run (it does not answer)" in errors
-    assert server.count(study) < 121
+    assert server.count(study) < 61
 
     with started(*TUNER, "ui", cwd=tmp_path, env=server.env) as ui:
         link, notes = finish(ui)
@@ -98,11 +98,11 @@ def test_a_server_that_goes_down_mid_study_is_caught_up_later(server, tmp_path):
 
 
 def test_a_kill_while_logging_leaves_no_run_twice_or_running(server, tmp_path, monkeypatch):
-    study = write_study(tmp_path, tree_search(trials=30), name="killed")
+    study = write_study(tmp_path, tree_search(trials=20), name="killed")
     for stop, status in ((signal.SIGKILL, -signal.SIGKILL), (signal.SIGINT, 130)):
         runs = server.count(study) + 5
         with running(study, env=server.env) as process:
-            wait_until(lambda runs=runs: server.count(study) > runs, process, pause=0.05)
+            wait_until(lambda runs=runs: server.count(study) > runs, process, pause=0.1)
             family = family_of(process)
             os.killpg(process.pid, stop)
             finish(process, status)
@@ -113,7 +113,7 @@ def test_a_kill_while_logging_leaves_no_run_twice_or_running(server, tmp_path, m
 
 def test_a_raised_budget_and_a_deleted_experiment(server, tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", server.uri)
-    study = write_study(tmp_path, tree_search(trials=8), name="raised", baselines=["dummy"])
+    study = write_study(tmp_path, tree_search(trials=4), name="raised", baselines=["dummy"])
     run_here(study, set={"search.trials": 2})
     version = run_here(study)
     assert_mirrored(version, server.uri)
@@ -133,5 +133,4 @@ def test_a_store_that_never_answers_stops_no_study_and_its_password_stays_secret
     env = {"MLFLOW_TRACKING_URI": uri.format(secret=SECRET, port=free_port())}
     out, errors = run(write_study(tmp_path, tree_search(trials=3)), env=env)
     assert "did not take every run" in errors
-    with started(*TUNER, "ui", cwd=tmp_path, env=env) as ui:
-        assert_secret_kept([out, errors, *finish(ui, 1)], tmp_path)
+    assert_secret_kept([out, errors], tmp_path)

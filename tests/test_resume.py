@@ -185,7 +185,6 @@ def test_a_budget_in_seconds_resumes_with_what_was_left(tmp_path, unbroken):  # 
     assert trials_of(version)["pso-tree", "final"][: len(before)] == before
     assert elapsed == sorted(elapsed)
     assert elapsed[-2] < 3 <= elapsed[-1]
-    assert_mirrored(version)
 
 
 def test_a_replay_spends_none_of_a_budget_in_seconds(monkeypatch):

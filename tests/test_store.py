@@ -1,16 +1,30 @@
 """The store's files, its names, and what a run leaves alone."""
 
 import json
+import shutil
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
-from durability import finish, run_here, started, store_of, tree_search, write_study
+from durability import (
+    assert_mirrored,
+    finish,
+    run_here,
+    simulated_table,
+    started,
+    store_of,
+    tree_search,
+    write_study,
+)
 
 import tuner
 from tuner.store.journal import JournalWriter, read_journal
 from tuner.store.layout import Store, read_record, replacing, write_record
+from tuner.store.snapshot import load_predictions
+from tuner.store.tracking.embedded import ensure_database
 from tuner.store.tracking.library import without_credentials
+from tuner.store.tracking.mirror import catch_up
 from tuner.trial import Candidate, Outcome, Trial
 
 LEAVES_ALONE = """
@@ -57,6 +71,7 @@ logging.info("still heard")
 def test_importing_and_running_leave_the_users_process_alone(tmp_path, uri):
     write_study(tmp_path, tree_search("pso", 5), tree_search("tpe", 5), outer=0)
     (tmp_path / "work").mkdir()
+    ensure_database(tmp_path / "own.db")
     unset = ("MLFLOW_DISABLE_TELEMETRY", "MLFLOW_MODEL_CATALOG_URI", "MLFLOW_DISABLE_AGENT_HINT")
     command = ("env", *(f"-u{name}" for name in unset), sys.executable, "-c", LEAVES_ALONE)
     with started(*command, cwd=tmp_path / "work", env={"MLFLOW_TRACKING_URI": uri} if uri else {}) as process:
@@ -82,6 +97,17 @@ def test_a_journal_round_trips_and_survives_a_cut_at_any_byte(tmp_path):
         append(1)
         trials = read_journal(path)["pso-svm", "final"]
         assert [(t.candidate.key, t.outcome) for t in trials] == [(candidate.key, each) for each in outcomes]
+
+
+def test_a_store_of_format_1_still_opens(tmp_path):
+    """The sample is a study of the simulated table. A change that fails this needs a new format."""
+    folder = shutil.copytree(Path(__file__).parent / "samples" / "store-1", tmp_path / "store")
+    result, version = tuner.load("banks", store=folder), Store.at(folder).find("banks")
+    assert (result.winner, len(result.trials)) == ("pso-tree", 9)
+    assert set(result.predict(simulated_table())["prediction"]) == {"yes", "no"}
+    assert len(load_predictions(version).by_name["pso-tree"].prediction) == 60
+    catch_up(version)
+    assert_mirrored(version)
 
 
 def test_a_newer_format_and_a_damaged_file_are_refused(tmp_path):

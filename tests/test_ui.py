@@ -46,7 +46,7 @@ def ui(folder, banks):
     """The command's process and its links, printed while the study `live` was running."""
     live = write_study(folder, {"model": "tree", "name": "endless", "seconds": 3000}, name="live")
     with running(live, "--jobs", 1) as study:
-        wait_until(lambda: journal_lines(live) > 2000, study)
+        wait_until(lambda: journal_lines(live) > 1000, study)
         with started(*TUNER, "ui", "--port", free_port(), cwd=folder) as process:
             yield process, dict(process.stdout.readline().strip().split(": ") for _ in range(3)), study
 

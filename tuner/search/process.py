@@ -45,10 +45,10 @@ class Process:
             reply = pickle.load(child.stdout)
         except (OSError, ValueError, EOFError, pickle.UnpicklingError):
             raise WorkerCrashed(f"the worker process died ({_cause_of_death(child.wait())})") from None
-        error, result = pickle.loads(reply)
-        self._sent = function if error is None else None  # it may not have arrived
-        if error is not None:
-            raise error
+        raised, result = pickle.loads(reply)
+        self._sent = function if raised is None else None  # it may not have arrived
+        if raised is not None:
+            raise raised
         return result
 
     def wait(self) -> None:
