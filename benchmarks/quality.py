@@ -8,7 +8,6 @@ development. Leave sonar and vehicle out of it, so that their figures stay fresh
 
 import argparse
 import tempfile
-from functools import cache
 from pathlib import Path
 
 import pandas as pd
@@ -44,7 +43,6 @@ PAIRS = [
 ]
 
 
-@cache
 def load(name):
     source = TABLES[name][0]
     frame = read_table(DATA / source).frame if "." in source else load_builtin(source)

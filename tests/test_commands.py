@@ -112,7 +112,8 @@ def test_an_export_is_runnable_and_works_in_mlflow_in_a_new_process_after_a_move
     assert "Tier 1 ratio (%) " in Path("e/rules.txt").read_text()
     shutil.move("e", "moved")
     shutil.rmtree("mlruns")
-    load = "import mlflow, pandas; print(*mlflow.pyfunc.load_model('moved/model').predict(pandas.read_csv('t.csv')))"
+    load = "import mlflow, pandas; model = mlflow.pyfunc.load_model('moved/model'); "
+    load += "print(*model.predict(pandas.read_csv('t.csv')))"
     loaded = subprocess.run([sys.executable, "-c", load], capture_output=True, text=True, check=True)
     assert loaded.stdout.split() == answers["prediction"].tolist()
 

@@ -50,9 +50,8 @@ def _tree_rules(estimator: Any, preparer: Preparer, target: str, offset: float, 
         outcome = estimator.classes_[value.argmax()] if len(value) > 1 else f"{value[0] * scale + offset:.6g}"
         conditions = [_condition(preparer, column, names[column], *ends) for column, ends in bounds.items()]
         premise = f"if {' and '.join(conditions)} then" if conditions else "always"
-        rules.append(
-            f"{premise} {target} = {outcome}  ({tree.n_node_samples[node] / tree.n_node_samples[0]:.1%} of rows)"
-        )
+        share = tree.n_node_samples[node] / tree.n_node_samples[0]
+        rules.append(f"{premise} {target} = {outcome}  ({share:.1%} of rows)")
     return rules
 
 
