@@ -37,3 +37,10 @@ def tuner_command(tmp_path, monkeypatch, capsys):
         return output
 
     return command
+
+
+@pytest.fixture(autouse=True)
+def embedded_mlflow():
+    """Some of MLflow's own calls leave this variable set, which would send later tests' runs there."""
+    yield
+    if os.environ.pop("MLFLOW_TRACKING_URI", None): open('/tmp/culprit','a').write(os.environ["PYTEST_CURRENT_TEST"]+"\n")

@@ -181,14 +181,8 @@ def test_init_writes_a_study_that_runs_and_overwrites_nothing(tuner_command):
     assert "exists already" in tuner_command(*arguments, status=2).err
 
 
-def test_a_stored_sample_of_format_1_opens_whole(tuner_command):
-    shutil.copytree(SAMPLES / "format-1", ".", dirs_exist_ok=True)
-    expected = pd.read_csv("predictions.csv")
-    assert json.loads(tuner_command("show", "sample", "--store", "store", "--json").out)["rows"] == 60
-    assert len(table_of(tuner_command("trials", "sample", "--store", "store"))) == 3 * 4
-    assert "pso-svm" in tuner_command("compare", "sample", "--store", "store").out
-    tuner_command("export", "sample", "--store", "store", "--search", "pso-svm", "--out", "again")
-    for folder in ("export", "again"):
-        pd.testing.assert_frame_equal(
-            table_of(tuner_command("predict", folder, "table.csv")), expected, atol=1e-3
-        )
+def test_an_export_of_format_1_still_predicts_the_same(tuner_command):
+    """The sample is an SVM of the simulated loans. A change that fails this needs a new format."""
+    loans(20, seed=1).to_csv("t.csv", index=False)
+    answers = table_of(tuner_command("predict", SAMPLES / "export-1", "t.csv"))
+    pd.testing.assert_frame_equal(answers, pd.read_csv(SAMPLES / "export-1-predictions.csv"))

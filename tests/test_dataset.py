@@ -69,6 +69,7 @@ def test_dropped_rows_are_accounted_for():
     [
         ({"target": "eps", "time": "year", "horizon": 1}, "Set `entity`"),
         ({"target": "eps", "entity": "bank", "time": "year", "lags": {"eps": [0]}}, "the target itself"),
+        ({"target": "eps", "categorical": ["roaa"]}, "Did you mean .roa."),
         ({"target": "bank", "task": "regression"}, "regression needs numbers"),
         ({"target": "eps", **FORECAST, "horizon": 30}, "at least 10 rows, and 0 are left"),
     ],
@@ -92,3 +93,33 @@ def test_ranks_flags_and_unseen_categories():
     new = pd.DataFrame({"kind": ["B", "c", None], "x": [np.nan, -5.0, 1e12]})
     assert list(preparer.get_feature_names_out()) == ["x", "x is missing", "kind is 'a'", "kind is 'b'"]
     assert preparer.transform(new).tolist() == [[0.5, 1, 0, 1], [0.125, 0, 0, 0], [0.875, 0, 0, 0]]
+
+
+@pytest.mark.parametrize("name", ["id", "x", "Loan No", "loanID"])
+def test_a_repeated_row_or_a_gap_does_not_make_an_id_a_feature(name):
+    frame = loans().assign(**{name: np.arange(120.0)})
+    frame.loc[[3, 9], name] = np.nan
+    assert name not in assembled(pd.concat([frame, frame[:1]]), target="failed").dataset.names
+
+
+def test_a_table_sorted_by_a_real_feature_keeps_it():
+    frame = loans().assign(assets=np.geomspace(1e5, 1e9, 120).round())
+    assert "assets" in assembled(frame, target="failed").dataset.names
+
+
+def test_a_forgotten_entity_is_found_unless_it_is_dropped():
+    frame = earnings(30)
+    labelled = frame.assign(failed=frame.bank < "B10")
+    assert assembled(frame, target="eps").settings.entity == "bank"
+    assert assembled(labelled, target="failed", time="year").settings.entity == "bank"
+    assert assembled(frame, target="eps", time="year").settings.entity is None
+    assert assembled(frame, target="eps", drop=["bank"]).settings.entity is None
+    sectors = loans().assign(sector=list("abcdefghijkl") * 10)
+    assert assembled(sectors, target="failed").settings.entity is None
+
+
+def test_an_entity_written_as_7_and_as_7_point_0_is_one(tmp_path):
+    loans().assign(bank=[f"{n % 20}{'.0' * (n > 60)}" for n in range(120)]).to_csv(
+        tmp_path / "t.csv", index=False
+    )
+    assert assembled(tmp_path / "t.csv", target="failed", entity="bank").dataset.entities.max() == 19

@@ -18,7 +18,7 @@ def test_the_default_svm_is_ranked_as_it_would_be_exported(target):
     frame = loans(200).assign(twin=lambda f: f.iloc[:, 0] * 2 + 0.1 * f.iloc[:, 2])
     plan = plan_study(load_study(study(target)), frame)
     [search], dataset, splits = plan.searches, plan.problem.dataset, plan.problem.inner_splits("final")
-    uncompiled = type(search.model)(replace(search.model.family, evaluator=None), dataset.task, 0)
+    uncompiled = type(search.model)(replace(search.model.family, evaluator=None), 0, dataset.classes)
     metric = plan.problem.metric
     for point in np.random.default_rng(0).random((6, search.space.n_axes)):
         candidate = search.space.decode(point)

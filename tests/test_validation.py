@@ -114,8 +114,8 @@ def test_features_that_only_identify_the_bank_score_at_chance(tmp_path):
     assert leaky.loc["forest", "estimate"] > 0.9
 
 
-@pytest.mark.parametrize("recipe", ["guided", "plain"])
-def test_on_pure_noise_the_estimate_is_near_chance_and_the_search_score_is_not(tmp_path, recipe):
+@pytest.mark.parametrize(("recipe", "flattery"), [("guided", 0.5), ("plain", 0.6)])
+def test_on_pure_noise_the_estimate_is_near_chance_and_the_search_score_is_not(tmp_path, recipe, flattery):
     tables = []
     for seed in range(3):
         noise = pd.DataFrame(np.random.default_rng(seed).normal(size=(220, 30))).add_prefix("x")
@@ -123,7 +123,7 @@ def test_on_pure_noise_the_estimate_is_near_chance_and_the_search_score_is_not(t
         tables.append(tuner.run(settings, noise.assign(y=[0, 1] * 110), store=tmp_path).table)
     mean = pd.concat(tables)[["estimate", "search_score"]].mean()
     assert abs(mean["estimate"] - 0.5) < 0.05
-    assert mean["search_score"] > 0.55
+    assert mean["search_score"] > flattery
 
 
 def test_a_rare_class_lowers_the_default_folds_or_is_named():

@@ -21,7 +21,9 @@ class Halted(TunerError):
 def suggest(name: object, valid: Iterable[object]) -> str:
     """A sentence that offers the valid name nearest to `name`, or else lists the valid ones."""
     by_folded = {str(option).casefold(): str(option) for option in valid}
-    if nearest := get_close_matches(str(name).casefold(), by_folded, n=1):
+    wanted = str(name).casefold()
+    longer = [option for option in by_folded if len(wanted) > 2 and wanted in option]
+    if nearest := get_close_matches(wanted, by_folded, n=1) or longer:
         return f"Did you mean {by_folded[nearest[0]]!r}?"
     return f"Choose from: {listing(by_folded.values())}." if by_folded else ""
 

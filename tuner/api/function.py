@@ -4,7 +4,7 @@ import inspect
 import uuid
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from os import PathLike
 from typing import TYPE_CHECKING, Any
@@ -88,7 +88,12 @@ def minimize(
             partial(record.record, optimizer, FINAL),
         )
         version.finish(_result(version, entry, run))
-    return MinimizeResult(run.best.candidate.params, run.best.outcome.loss, run.ending, version)
+    return MinimizeResult(
+        run.best.candidate.params,
+        run.best.outcome.loss,
+        run.ending,
+        replace(version, pinned=version.result()),
+    )
 
 
 def _call(function: Callable[..., float], as_dict: bool, candidate: Candidate) -> Outcome:
@@ -117,6 +122,7 @@ def _source(function: Callable[..., float]) -> str:
 def _result(version: Version, planned: Record, run: SearchRun) -> Record:
     value = run.best.outcome.score
     entry = {**planned, **run.summary(), "name": planned["optimizer"], "params": run.best.candidate.params}
+    entry["trials_by_fold"] = {FINAL: len(run.trials)}
     entry |= {"selection_score": value, "estimate": None, "error": None, "seconds": run.trials[-1].elapsed}
     return {
         **{

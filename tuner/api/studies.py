@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from html import escape
 from os import PathLike
@@ -10,6 +11,7 @@ from typing import Any
 
 import pandas as pd
 from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 from tuner.errors import TunerError
 from tuner.store.exported import ExportedModel
@@ -44,7 +46,7 @@ class StudyResult:
     """A finished study in its store. `summary` is what `tuner show --json` prints."""
 
     def __init__(self, version: Version) -> None:
-        self._version = version
+        self._version = replace(version, pinned=version.result())
         self._models: dict[str, ExportedModel] = {}
         self.summary: Record = version.result()
 
@@ -81,10 +83,12 @@ class StudyResult:
         return self.pipeline()
 
     def pipeline(self, search: str | None = None) -> Pipeline:
-        return self._model(search).pipeline
+        """Its first step cleans a DataFrame as the study's table was cleaned, and makes any lags."""
+        model = self._model(search)
+        return Pipeline([("read", FunctionTransformer(model.reader().features_of)), *model.pipeline.steps])
 
     def predict(self, data: pd.DataFrame | Folder, search: str | None = None) -> pd.DataFrame:
-        """What `tuner predict` would print; unlike the pipeline, this also makes the lagged features."""
+        """What `tuner predict` would print."""
         if not isinstance(data, pd.DataFrame):
             return self._model(search).predict(Path(data))
         answers = self._model(search).predict(data)
@@ -99,9 +103,10 @@ class StudyResult:
         export(self._version, Path(out), search, force)
 
     def report(self, out: Folder, tables: Folder | None = None) -> None:
+        """Of the study as the store has it now, since MLflow gets a copy."""
         from tuner.study.reporting import write_report
 
-        write_report(self._version, Path(out), None if tables is None else Path(tables))
+        write_report(replace(self._version, pinned=None), Path(out), None if tables is None else Path(tables))
 
     def __repr__(self) -> str:
         title, frame, remarks = self._display()

@@ -116,7 +116,7 @@ def predict(arguments: Namespace) -> None:
         _find_users_modules()
     model = ExportedModel.load(arguments.export, arguments.trust)
     settings = validated(DataSettings, _with_settings(model.config["data"], arguments.set))
-    answers = model.predict(arguments.data, settings)
+    answers = model.predict(arguments.data, settings, _tell)
     write_csv(sys.stdout, list(answers), zip(*(answers[name].tolist() for name in answers), strict=True))
 
 

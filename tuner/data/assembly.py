@@ -5,10 +5,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
-from tuner.data.columns import infer_task, require_columns, require_readable, unify_case, why_not_a_feature
+from tuner.data.columns import (
+    infer_task,
+    require_columns,
+    require_readable,
+    unify_case,
+    unnamed_entity,
+    why_not_a_feature,
+)
 from tuner.data.dataset import AT_FEATURES, AT_TARGET, Dataset
 from tuner.data.panel import Panel
 from tuner.data.reading import Table, read_table
@@ -23,6 +31,7 @@ MOST_CLASSES = 100
 
 class Assembled(NamedTuple):
     dataset: Dataset
+    settings: DataSettings  # with any entity that was found
     notes: list[str]
     lags: dict[str, list[int]]  # by column, as `predict` must make them again
     left_out: dict[str, list[str]]  # columns by the reason they are not features
@@ -61,10 +70,29 @@ def assemble(settings: DataSettings, source: Path | pd.DataFrame) -> Assembled:
         ("features", settings.features or ()),
         ("lags", lagged),
         ("drop", settings.drop),
+        ("categorical", [settings.rename.get(name, name) for name in settings.categorical]),
     ):
         require_columns(table, names, f"data.{place}")
     require_readable(table, named)
-    return _Assembly(settings, table, targets, list(table.notes)).run()
+    unclaimed = table.frame.drop(columns=[*settings.drop, *(settings.features or ())])
+    if not settings.entity and (entity := unnamed_entity(unclaimed, settings.target, settings.time)):
+        assembled = assemble(settings.model_copy(update={"entity": entity}), source)
+        note = (
+            f"Taking {entity!r} as the entity, since its values repeat. If it is not one, list it under drop."
+        )
+        return assembled._replace(notes=[note, *assembled.notes])
+    return _Assembly(
+        settings, table, targets, list(table.notes), _typed_labels(source, settings.target)
+    ).run()
+
+
+def _typed_labels(source: Path | pd.DataFrame, target: str) -> dict[str, Any]:
+    """A DataFrame's booleans and numbered categories are read as text, and must come back as they were."""
+    column = source.get(target) if isinstance(source, pd.DataFrame) else None
+    if not isinstance(column, pd.Series) or column.dtype.kind not in "bO":
+        return {}
+    labels = np.array(column.dropna().unique().tolist())
+    return {str(label).casefold(): label for label in labels.tolist()} if labels.dtype.kind in "bi" else {}
 
 
 @dataclass
@@ -73,6 +101,7 @@ class _Assembly:
     table: Table
     targets: list[str]  # the target's column, or an index's indicators
     notes: list[str]
+    typed_labels: dict[str, Any]
     left_out: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
 
     def run(self) -> Assembled:
@@ -113,7 +142,7 @@ class _Assembly:
             settings.index,
             settings.scale_target and classes is None,
         )
-        return Assembled(dataset, self.notes, lags, dict(self.left_out))
+        return Assembled(dataset, settings, self.notes, lags, dict(self.left_out))
 
     def _keep(self, kept: pd.Series, reason: str) -> pd.Series:
         if dropped := int((~kept).sum()):
@@ -204,7 +233,10 @@ class _Assembly:
                 raise InputError(f"data.task: regression needs numbers; {name!r} holds {target.iloc[0]!r}.")
             about[columns] = about[columns].astype(float)
             return None
-        classes = sorted(target.unique().tolist())
+        typed = {
+            label: self.typed_labels.get(str(label).casefold(), label) for label in target.unique().tolist()
+        }
+        classes = sorted(typed, key=typed.__getitem__)
         if len(classes) > MOST_CLASSES:
             raise InputError(
                 f"data.target: {name!r} has {len(classes):,} different values, such as {classes[0]!r}, "
@@ -213,7 +245,7 @@ class _Assembly:
         for column in columns:
             about[column] = about[column].map({label: code for code, label in enumerate(classes)})
         whole = all(isinstance(label, float) and label.is_integer() for label in classes)
-        return [int(label) for label in classes] if whole else classes
+        return [int(label) for label in classes] if whole else [typed[label] for label in classes]
 
     def _positive(self, about: pd.DataFrame, classes: list[Any] | None) -> int:
         if classes is None or len(classes) != 2:

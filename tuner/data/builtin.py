@@ -1,6 +1,7 @@
 """The tables that come with the package, so that every bundled study runs offline."""
 
 from collections.abc import Callable
+from functools import partial
 from importlib.resources import files
 from typing import NamedTuple
 
@@ -36,6 +37,10 @@ BUILTINS = {
     ),
     "simulated-eps": Builtin(
         simulated.eps, "Simulated data: 40 banks, 2013-2023, four ratios and earnings per share."
+    ),
+    "simulated-eps-small": Builtin(
+        partial(simulated.eps, banks=12),
+        "Simulated data: 12 banks, 2013-2023, four ratios and earnings per share.",
     ),
 }
 BUILTIN_NAMES = tuple(BUILTINS)

@@ -12,9 +12,11 @@ from tuner.errors import InputError, suggest
 from tuner.metrics import Task
 
 ID_NAME = re.compile(
-    r"(^|[\W_])(id|key|cik|lei|rssd|cert|code|c[oó]digo)($|[\W_])|^(no\.?|nr\.?|number|index|row|#|unnamed.*)$",
+    r"(^|[\W_])(id|key|cik|lei|rssd|cert|code|c[oó]digo)($|[\W_])"
+    r"|(^|[\W_])(no|nr|number)\.?$|(?-i:[a-z]I[Dd])$|^(index|row|#|unnamed.*)$",
     re.IGNORECASE,
 )
+PERIOD_NAME = re.compile(r"(^|[\W_])(year|quarter|month|period|date)($|[\W_])", re.IGNORECASE)
 FEWEST_TO_JUDGE = 10  # distinct values; fewer are categories, however they are spread
 MOST_NUMBERED_CLASSES = 10
 
@@ -68,9 +70,9 @@ def why_not_a_feature(column: pd.Series, targets: list[pd.Series], entities: np.
     if numeric and not _is_whole(column):
         return None
     named_as_id = bool(ID_NAME.search(str(column.name)))
-    if distinct == len(values):
-        counts_rows = np.ptp(values) < 1.5 * len(values) or column.is_monotonic_increasing
-        if named_as_id or counts_rows:
+    if (known := column.dropna()).nunique() >= 0.9 * len(known) and numeric:
+        step = (known.max() - known.min()) / len(known)
+        if named_as_id or step < 1.5 or (step < 100 and known.is_monotonic_increasing):
             return "row ids or names"
     # Names repeat and change a little, so nearly one per entity is enough.
     if entities is not None and (named_as_id or not numeric) and distinct > 0.8 * (entities.max() + 1):
@@ -78,6 +80,24 @@ def why_not_a_feature(column: pd.Series, targets: list[pd.Series], entities: np.
         if len(pairs) < 1.2 * distinct:
             return "another name for the entity"
     return None
+
+
+def unnamed_entity(frame: pd.DataFrame, target: str, time: str | None) -> str | None:
+    """A column of repeating ids or names across which a split by row would leak, if there is one."""
+    periods = [name for name in frame if PERIOD_NAME.search(name) or frame[name].dtype.kind == "M"]
+    found = {}
+    for name in frame.columns.difference([target, time, *periods], sort=False):
+        column = frame[name]
+        if is_numeric_dtype(column) and not (ID_NAME.search(name) and _is_whole(column)):
+            continue
+        if column.hasnans or not FEWEST_TO_JUDGE <= (distinct := column.nunique()) <= len(column) / 1.5:
+            continue
+        once_a_period = any(frame.duplicated([name, p]).mean() < 0.01 for p in ([time] if time else periods))
+        one_label_each = target in frame and frame.groupby(name)[target].nunique().max() == 1
+        # With `time` the folds separate periods, which is enough unless the label never changes.
+        if (once_a_period and one_label_each) if time else (once_a_period or one_label_each):
+            found[name] = (one_label_each, distinct)
+    return max(found, key=found.__getitem__, default=None)
 
 
 def _is_whole(column: pd.Series) -> bool:

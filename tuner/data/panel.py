@@ -15,7 +15,7 @@ class Panel:
         """`frame` has an entity and a period in every row."""
         self._frame = frame
         self._settings = settings
-        entities = frame[settings.entity] if settings.entity else pd.Series(0, index=frame.index)
+        entities = frame[settings.entity] if settings.entity in frame else pd.Series(0, index=frame.index)
         self._entities = pd.factorize(entities)[0]
         self.periods: Periods = parse_periods(
             frame[settings.time],
@@ -27,13 +27,19 @@ class Panel:
     def shifted(self, columns: Sequence[str], periods: int) -> pd.DataFrame:
         """For each row, its entity's values that many periods later; missing where there is no such row."""
         keys = pd.MultiIndex.from_arrays([self._entities, self.periods.ordinals])
+        known = self._frame[list(columns)]
         if not keys.is_unique:
-            row = self._frame[keys.duplicated()].iloc[0]
+            distinct = ~pd.concat(
+                [keys.to_frame(index=False), known.reset_index(drop=True)], axis=1
+            ).duplicated()
+            keys, known = keys[distinct], known[distinct.to_numpy()]
+        if not keys.is_unique:
+            row = self._frame.loc[known.index[keys.duplicated()][0]]
             place = ", ".join(str(row[name]) for name in (self._settings.entity, self._settings.time) if name)
             advice = "" if self._settings.entity else " Set `entity` to the column that tells them apart."
             raise InputError(f"A horizon or lag needs one row per period, but {place} has several.{advice}")
         rows = keys.get_indexer(pd.MultiIndex.from_arrays([self._entities, self.periods.ordinals + periods]))
-        found = self._frame[list(columns)].iloc[rows].set_axis(self._frame.index)
+        found = known.iloc[rows].set_axis(self._frame.index)
         return found.where(pd.Series(rows >= 0, index=found.index), np.nan, axis=0)
 
     def lagged(self, lags: Mapping[str, Sequence[int]]) -> pd.DataFrame:

@@ -81,6 +81,9 @@ class ColumnReader:
             # Two spellings that look the same would split one bank in two, and leak it across folds.
             composed = (unicodedata.normalize("NFC", text) for text in distinct.to_pylist())
             distinct = pa.array([text.replace("\u00a0", " ") for text in composed], pa.string())
+        distinct = pc.replace_substring_regex(
+            distinct, r"^(-?\d+)\.0$", r"\1"
+        )  # as pandas writes 7 near a gap
         return TEXT.__from_arrow__(pc.if_else(missing, NULL, distinct).take(encoded.indices))
 
     def without_markers(self, numbers: np.ndarray) -> np.ndarray:

@@ -25,6 +25,8 @@ class IndexSettings(Settings):
 
 
 class DataSettings(TableOptions):
+    model_config = ConfigDict(coerce_numbers_to_str=True)  # 2020 may name a column
+
     path: str | None = None
     builtin: str | None = None
     target: str

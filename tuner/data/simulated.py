@@ -88,15 +88,15 @@ def worldbank(seed: int = 0) -> pd.DataFrame:
     return soundness(seed).rename(columns=WORLD_BANK_CODES).assign(region="Europe & Central Asia")
 
 
-def eps(seed: int = 0) -> pd.DataFrame:
-    """40 banks from 2013 to 2023, with four ratios and earnings per share.
+def eps(seed: int = 0, banks: int = 40) -> pd.DataFrame:
+    """Banks from 2013 to 2023, with four ratios and earnings per share.
 
     Next year's `eps` follows an S-curve in this year's `roe`, peaks at a middling `capital_ratio`, and
     has a term in `roe` times `profit_margin`. `roa` adds nothing to those. 3% of the bank-years are absent.
     """
     random = np.random.default_rng(seed)
     years = range(2013, 2024)
-    frame, shape = _panel("bank", 40, "year", years), (40, len(years) + 1)  # one more year, for 2013's eps
+    frame, shape = _panel("bank", banks, "year", years), (banks, len(years) + 1)  # 2012 gives 2013's eps
     returns, capital, margin, other = (_persistent(random, shape, 0.6) for _ in range(4))
     frame["roa"] = (0.8 + 0.3 * returns + 0.2 * other)[:, 1:].ravel().round(3)
     frame["roe"] = (9 + 4 * returns)[:, 1:].ravel().round(3)

@@ -17,6 +17,8 @@ from tuner.metrics import Task
 
 Params = dict[str, Any]
 
+FITS_WORTH_PROCESSES = 100
+
 
 def load(reference: str) -> Any:
     """The object that "package.module:name" names."""
@@ -37,11 +39,16 @@ class Family:
     adapt: Callable[[Params, np.ndarray, np.ndarray], Params] | None = None  # to the prepared columns
     optimizer: str = "tpe"
     trials: int = 50
-    holds_the_gil: bool = False  # so its searches run in processes
+    has_compiled_estimator: bool = False
+    holds_the_gil: bool = False  # so many fits of it run in processes
 
     @property
     def is_users(self) -> bool:
         return self.name not in FAMILIES
+
+    def needs_processes(self, fits: float, jobs: int) -> bool:
+        """A user's class may crash. Others move only when there is enough work to pay for the start."""
+        return self.is_users or (self.holds_the_gil and jobs > 1 and fits >= FITS_WORTH_PROCESSES)
 
     def estimator_class(self, task: Task) -> Any:
         reference = self.classifier if task == "classification" else self.regressor
@@ -111,8 +118,21 @@ FAMILIES = {
             optimizer="pso",
             trials=500,
         ),
-        Family("ann", "tuner.models.ann:ANNClassifier", "tuner.models.ann:ANNRegressor", imputation="flag"),
-        Family("anfis", None, "tuner.models.anfis:ANFISRegressor", scaling="minmax", adapt=_adapt_anfis),
+        Family(
+            "ann",
+            "tuner.models.ann:ANNClassifier",
+            "tuner.models.ann:ANNRegressor",
+            imputation="flag",
+            has_compiled_estimator=True,
+        ),
+        Family(
+            "anfis",
+            None,
+            "tuner.models.anfis:ANFISRegressor",
+            scaling="minmax",
+            adapt=_adapt_anfis,
+            holds_the_gil=True,
+        ),
         Family("linear", "sklearn.linear_model:LogisticRegression", "sklearn.linear_model:Ridge", trials=20),
         Family(
             "forest",

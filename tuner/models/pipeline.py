@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ import pandas as pd
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
+from tuner.errors import InputError, suggest
 from tuner.metrics import Task
 from tuner.models.families import Family, Params, load
 from tuner.models.folds import Outputs, scores_from_decision
@@ -30,23 +32,43 @@ class Config(NamedTuple):
     model: Params
 
 
+@dataclass(frozen=True)
 class Model:
     """A family at one task."""
 
-    def __init__(self, family: Family, task: Task, seed: int) -> None:
-        self.family = family
-        self.task = task
-        self.seed = seed
+    family: Family
+    seed: int
+    classes: list[Any] | None  # None for regression
+    fits_labels: bool = False  # the exported model is fitted on the labels, and folds on their codes
+
+    @property
+    def task(self) -> Task:
+        return "regression" if self.classes is None else "classification"
+
+    @property
+    def labels(self) -> np.ndarray:
+        fractional = any(isinstance(label, float) for label in self.classes or ())  # scikit-learn refuses 0.5
+        return np.array(self.classes, dtype=str if fractional else None)
 
     def config(self, params: Mapping[str, Any]) -> Config:
         # TOML has no null, so "none" stands for it.
         own = {name: None if v == "none" else v for name, v in params.items() if name not in PREPARATION}
+        if isinstance(weights := own.get("class_weight"), dict):
+            own["class_weight"] = self._weights_by_class(weights)
         return Config(
             params.get("scaling", self.family.scaling),
             params.get("imputation", self.family.imputation),
             params.get("target_scaling", "none") if self.task == "regression" else "none",
             own,
         )
+
+    def _weights_by_class(self, weights: dict[Any, float]) -> dict[Any, float]:
+        keys = self.labels.tolist() if self.fits_labels else range(len(self.labels))
+        by_name = dict(zip(map(str, self.labels.tolist()), keys, strict=True))
+        for name in map(str, weights):
+            if name not in by_name:
+                raise InputError(f"class_weight: there is no class {name!r}. {suggest(name, by_name)}")
+        return {by_name[str(name)]: weight for name, weight in weights.items()}
 
     def fit_estimator(self, config: Config, X: np.ndarray, y: np.ndarray, source: np.ndarray) -> Any:
         """Fit on prepared columns; `source` gives each one's feature."""

@@ -72,6 +72,14 @@ class Preparer(TransformerMixin, BaseEstimator):
         categories = [_one_hot(X.iloc[:, at], levels) for at, levels in self.levels_]
         return np.ascontiguousarray(np.hstack([scaled, gaps[:, self.flagged_], *categories]))
 
+    def unknown_categories(self, X: pd.DataFrame) -> dict[str, list[str]]:
+        """By column, the values that have no column of their own."""
+        unknown = {}
+        for at, levels in self.levels_:
+            values = X[self.columns_[at]].dropna().drop_duplicates()
+            unknown[self.columns_[at]] = values[~_one_hot(values, levels).any(axis=1)].tolist()
+        return {name: values for name, values in unknown.items() if values}
+
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         names = [self.columns_[at] for at in self.numbers_]
         names += [f"{self.columns_[at]} is missing" for at in self.numbers_[self.flagged_]]
@@ -114,8 +122,13 @@ def _commonest(column: pd.Series) -> list[str]:
     return sorted(level for _, level in seen[:MOST_LEVELS]) or [""]
 
 
+def _spelling(level: object) -> str:
+    text = str(level).casefold()
+    return {"true": "1", "false": "0"}.get(text, text)
+
+
 def _one_hot(column: pd.Series, levels: list[str]) -> np.ndarray:
     codes, distinct = pd.factorize(column)
-    position = {level.casefold(): at for at, level in enumerate(levels)}
-    positions = np.array([*(position.get(str(value).casefold(), -1) for value in distinct), -1])
+    position = {_spelling(level): at for at, level in enumerate(levels)}
+    positions = np.array([*(position.get(_spelling(value), -1) for value in distinct), -1])
     return positions[codes][:, None] == np.arange(len(levels))

@@ -5,7 +5,7 @@ a few sensible candidates, minimises a smooth error, and pays a toll for strayin
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Protocol
 
 import numpy as np
@@ -97,7 +97,7 @@ class Guided:
         return math.log(max(error, SMALLEST_ERROR)) + toll * self._toll_scale
 
 
-RECIPES = {"guided": Guided, "plain": Plain}
+RECIPES: dict[str, Callable[..., Guidance]] = {"guided": Guided, "plain": Plain}
 
 
 def relevance(dataset: Dataset, rows: np.ndarray) -> np.ndarray:

@@ -1,7 +1,8 @@
 """A search repeated inside each outer fold, and the test of what it chose there."""
 
+import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -64,6 +65,11 @@ class Search:
     recipe: str
     features: list[str]  # what its masks choose from
 
+    @property
+    def most_trials(self) -> float:
+        """In each fold; infinite for a budget in seconds alone."""
+        return min(self.budget.trials or math.inf, self.space.size)
+
     def folds(self, problem: Problem) -> list[str]:
         """Where it runs. One candidate needs no search in outer folds, unless that picks the winner."""
         repeated = self.space.size > 1 or problem.has_holdout
@@ -79,12 +85,12 @@ def run_search(
     on_trial: Callable[[Trial], None] = lambda trial: None,
 ) -> SearchRun:
     dataset = problem.dataset.with_features(plan.features)
+    splits = problem.inner_splits(fold)
     guidance = RECIPES[plan.recipe](plan.space, problem.metric, dataset, problem.training_rows(fold))
-    objective = Objective(plan.model, dataset, problem.inner_splits(fold), problem.metric, guidance)
+    objective = Objective(plan.model, dataset, splits, problem.metric, guidance)
     seed = int(np.random.SeedSequence([problem.seed, 0 if fold == FINAL else int(fold)]).generate_state(1)[0])
     optimizer = make_optimizer(plan.optimizer, plan.space, seed, guidance.starts(seed))
-    family = plan.model.family
-    isolated = family.is_users or (family.holds_the_gil and plan.space.size > 1 and workers.jobs > 1)
+    isolated = plan.model.family.needs_processes(plan.most_trials * len(splits), workers.jobs)
     return search(
         plan.space, optimizer, workers.evaluator(objective, isolated), plan.budget, journalled, on_trial
     )
@@ -115,6 +121,5 @@ def fit_on_all_rows(dataset: Dataset, model: Model, params: dict, names: list[st
     """The model that users receive. It predicts their own labels."""
     values = dataset.target(np.arange(len(dataset))).values
     if dataset.classes is not None:
-        fractional = any(isinstance(label, float) for label in dataset.classes)  # scikit-learn refuses 0.5
-        values = np.array(dataset.classes, dtype=str if fractional else None)[values]
+        model, values = replace(model, fits_labels=True), model.labels[values]
     return model.fit(params, dataset.features[names], values)

@@ -1,20 +1,17 @@
 """A fitted model on disk, and its predictions for a new table. Nothing in it is pickled."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_numeric_dtype
 from sklearn.pipeline import Pipeline
 
-from tuner.data.assembly import read_for
-from tuner.data.columns import require_readable
-from tuner.data.panel import Panel, lag_name
-from tuner.data.reshape import relayout
+from tuner.data.new_rows import RowReader
 from tuner.data.settings import DataSettings
-from tuner.errors import InputError, listing, suggest
+from tuner.errors import InputError, listing
 from tuner.models.anfis import FITTED_TYPES
 from tuner.models.pipeline import class_scores
 from tuner.store.layout import Record, read_record, write_record
@@ -65,39 +62,29 @@ class ExportedModel:
         except (BadZipFile, KeyError, ImportError) as error:
             raise InputError(f"{file} cannot be loaded: {error}") from None
 
-    def predict(self, source: Path | pd.DataFrame, settings: DataSettings | None = None) -> pd.DataFrame:
-        """One row per row of the table: who and when, the prediction, and a score per class."""
-        settings = settings or DataSettings(**self.config["data"])
-        lags, names = self.config["lags"], self.config["features"]
-        made = {lag_name(column, lag): column for column in lags for lag in lags[column]}
-        columns = list(dict.fromkeys(made.get(name, name) for name in names))
-        worded = [made.get(name, name) for name in self.config["categorical"]]
-        table = read_for(settings, source, columns, text=worded, keep_empty_rows=True)
-        table = relayout(table, settings, entity=settings.entity, time=settings.time)
-        frame = table.frame
-        keys = [name for name in (settings.entity, settings.time) if name]
-        if absent := [name for name in (*columns, *(keys if lags else ())) if name not in frame]:
-            others = frame.columns.difference(columns)
-            raise InputError(f"The table lacks {listing(map(repr, absent))}. {suggest(absent[0], others)}")
-        require_readable(table, columns)
-        for name in (name for name in columns if name not in worded):
-            if not is_numeric_dtype(frame[name]) and frame[name].notna().any():
-                raise InputError(f"Column {name!r} must hold numbers, not {frame[name].dropna().iloc[0]!r}.")
+    def reader(self, settings: DataSettings | None = None) -> RowReader:
+        parts = {key: self.config[key] for key in ("features", "categorical", "lags", "saved_as")}
+        return RowReader(settings or DataSettings(**self.config["data"]), **parts)
 
-        answer = frame[[name for name in keys if name in frame]].copy()
-        if settings.time in frame and (lags or settings.horizon):
-            placed = frame.dropna(subset=list(answer))
-            panel = Panel(placed, settings)
-            frame = frame.drop(columns=list(made), errors="ignore").join(panel.lagged(lags))
-            if settings.horizon:
-                later = pd.Series(panel.periods.ordinals + settings.horizon, placed.index)
-                answer["target_period"] = later.map({at: panel.periods.label(at) for at in later.unique()})
-        return pd.concat([answer, self._answers(frame[names])], axis=1)
+    def predict(
+        self,
+        source: Path | pd.DataFrame,
+        settings: DataSettings | None = None,
+        say: Callable[[str], None] = lambda note: None,
+    ) -> pd.DataFrame:
+        """One row per row of the table: who and when, the prediction, and a score per class."""
+        rows = self.reader(settings).read(source)
+        for note in rows.notes:
+            say(note)
+        for name, unknown in self.pipeline[0].unknown_categories(rows.features).items():
+            say(f"The model has no category {listing(map(repr, unknown))} of {name!r}.")
+        return pd.concat([rows.keys, self._answers(rows.features)], axis=1)
 
     def _answers(self, features: pd.DataFrame) -> pd.DataFrame:
         X, estimator = self.pipeline[0].transform(features), self.pipeline[-1]
         prediction = np.ravel(estimator.predict(X))
-        columns = {"prediction": prediction}
+        classes = self.config["classes"] or [None]
+        columns = {"prediction": prediction.astype(float) if isinstance(classes[0], float) else prediction}
         if self.config["classes"] and hasattr(estimator, "classes_"):
             scores = class_scores(estimator, X, prediction)
             columns |= {f"score_{label}": scores[:, at] for at, label in enumerate(estimator.classes_)}

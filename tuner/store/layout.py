@@ -7,7 +7,7 @@ import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -80,6 +80,9 @@ class Version:
     store: "Store"
     study: str
     id: str
+    pinned: Record | None = field(
+        default=None, compare=False
+    )  # a result that a later budget must not replace
 
     @property
     def label(self) -> str:
@@ -110,7 +113,7 @@ class Version:
 
     def result_if_finished(self) -> Record | None:
         path = self.folder / "result.json"
-        return read_record(path) if path.exists() else None
+        return self.pinned or (read_record(path) if path.exists() else None)
 
     def result(self) -> Record:
         if (result := self.result_if_finished()) is None:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from tuner.errors import InputError, suggest
 from tuner.store.journal import read_journal
-from tuner.store.layout import Record, Version
+from tuner.store.layout import Record, Version, find_entry
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,7 +26,8 @@ def trial_rows(version: Version, search: str | None = None, fold: str | None = N
     for name, own_fold in sorted(journal, key=lambda at: (searches.index(at[0]), len(at[1]), at[1])):
         if search not in (None, name) or fold not in (None, own_fold):
             continue
-        for trial in journal[name, own_fold]:
+        budgeted = find_entry(version.pinned, name).get("trials_by_fold", {}) if version.pinned else {}
+        for trial in journal[name, own_fold][: budgeted.get(own_fold)]:
             outcome, features = trial.outcome, trial.candidate.features(planned[name]["features"])
             status, loss = ("failed", None) if trial.failed else ("finished", outcome.loss)
             facts = (name, own_fold, trial.number, status, outcome.score, loss, outcome.seconds)

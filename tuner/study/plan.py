@@ -54,8 +54,9 @@ class Plan:
 def plan_study(study: Study, data: str | Path | pd.DataFrame | None = None) -> Plan:
     settings = study.settings
     check_name(study.name, "name")
-    source, origin, described = _find_table(study, data)
+    source, location, described = _find_table(study, data)
     assembled = assemble(settings.data, source)
+    read_as = assembled.settings
     problem = _pose_problem(study, assembled.dataset)
 
     searches, entries = [], {}
@@ -79,7 +80,8 @@ def plan_study(study: Study, data: str | Path | pd.DataFrame | None = None) -> P
     header = {
         "study": study.name,
         "data": described,
-        "origin": origin,
+        "origin": location
+        | read_as.model_dump(mode="json", exclude_defaults=True, exclude={"path", "builtin"}),
         "seed": settings.seed,
         "metric": problem.metric.name,
         "lower_is_better": problem.metric.sign < 0,
@@ -87,26 +89,25 @@ def plan_study(study: Study, data: str | Path | pd.DataFrame | None = None) -> P
         "dataset": dataset.metadata(),
         "validation": settings.validation.model_dump(mode="json", exclude={"metric"}, exclude_defaults=True),
         "entries": entries,
-        "model_data": {"entity": settings.data.entity, "time": settings.data.time, "lags": assembled.lags},
+        "model_data": {"entity": read_as.entity, "time": read_as.time, "lags": assembled.lags},
     }
     return Plan(study.name, problem, searches, baselines, header, _understood(problem, assembled, described))
 
 
 def _find_table(study: Study, data: str | Path | pd.DataFrame | None) -> tuple[Any, Record, str]:
-    """The table, the `[data]` settings that would read it again, and a few words on it."""
+    """The table, the `[data]` setting that finds it again, and a few words on it."""
     settings = study.settings.data
-    again = settings.model_dump(mode="json", exclude_defaults=True, exclude={"path", "builtin"})
     if isinstance(data, pd.DataFrame):
-        return data, again, "Table: a DataFrame"
+        return data, {}, "Table: a DataFrame"
     if data is not None and not isinstance(data, str | Path):
         raise InputError(f"data must be a pandas DataFrame or a path; got {type(data).__name__}.")
     if data is None and settings.builtin:
         name = settings.builtin
-        return load_builtin(name), {"builtin": name, **again}, describe_builtin(name).rstrip(".")
+        return load_builtin(name), {"builtin": name}, describe_builtin(name).rstrip(".")
     if data is None and not settings.path:
         raise InputError("The study names no table. Set data.path, or pass one with --data.")
     path = Path(data) if data is not None else study.folder / Path(settings.path or "").expanduser()
-    return path, {"path": str(path.resolve()), **again}, f"Table: {path.name}"
+    return path, {"path": str(path.resolve())}, f"Table: {path.name}"
 
 
 def _pose_problem(study: Study, dataset: Dataset) -> Problem:
@@ -134,7 +135,7 @@ def _plan_search(wanted: SearchSettings, problem: Problem, folder: Path, place: 
         family = find_family(wanted.model, dataset.task)
     except InputError as error:
         raise InputError(f"{place}.model: {error}") from None
-    model = Model(family, dataset.task, problem.seed)
+    model = Model(family, problem.seed, dataset.classes)
     optimizer = wanted.optimizer or family.optimizer
     for feature in wanted.features or ():
         if feature not in dataset.names:
@@ -198,7 +199,7 @@ def _plan_baselines(
                 )
             baselines[name] = None
         else:
-            model = Model(find_family(name, dataset.task), dataset.task, problem.seed)
+            model = Model(find_family(name, dataset.task), problem.seed, dataset.classes)
             space = Space(parse_dimensions(as_fixed(untuned(name, dataset.task))))
             baselines[name] = Search(name, model, space, "grid", Budget(), "plain", dataset.names)
     return baselines

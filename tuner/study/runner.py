@@ -14,6 +14,7 @@ from tuner.metrics import Predictions, rmse
 from tuner.models.forecasts import FORECASTS, last_value
 from tuner.models.pipeline import join_outputs
 from tuner.models.readable import rules_of
+from tuner.models.warm_up import warm_up
 from tuner.search.loop import SearchRun
 from tuner.search.nesting import OuterTest, Search, fit_on_all_rows, run_search
 from tuner.search.objective import HeldOut
@@ -26,6 +27,8 @@ from tuner.study.progress import Progress
 from tuner.trial import FINAL, Candidate, Trial
 from tuner.verdict.intervals import Resampling
 from tuner.verdict.summary import all_metrics, choose_winner, feature_frequency, summarise_outer
+
+COMPILING = "Compiling the {} kernels. This takes some seconds, and later runs skip it."
 
 
 def run_study(
@@ -143,8 +146,9 @@ class _Run:
         folds = search.folds(problem)
         if not is_search:  # a baseline needs an inner score only where that picks the winner
             folds = [] if self._outer_folds_choose else problem.outer_folds or [FINAL]
-        size = search.space.size
-        trials = min(search.budget.trials or size, size)
+        if folds and not self.cluster:
+            warm_up(search.model, partial(self.progress.say, COMPILING.format(search.model.family.name)))
+        trials = search.most_trials
         self.progress.begin(
             search.name, len(folds), int(trials) if trials < np.inf else None, search.budget.seconds
         )
@@ -199,7 +203,9 @@ class _Run:
             (split, c.params, names) for split, c, names in zip(self.splits, chosen, features, strict=True)
         ]
         test = OuterTest(dataset, search.model, with_training=self.problem.has_holdout)
-        tested = list(self.workers.map(test, tasks, isolated=search.model.family.is_users))
+        tested = list(
+            self.workers.map(test, tasks, search.model.family.needs_processes(len(tasks), self.workers.jobs))
+        )
         for crash in (outcome for outcome in tested if isinstance(outcome, TunerError)):
             raise crash
         self._assess(entry, self.held_out.beside(join_outputs([each.test for each in tested])))

@@ -27,6 +27,7 @@ def write_starter(table: Path, out: Path, data: dict[str, Any]) -> list[str]:
     assembled = assemble(settings, table)
     near = table.resolve().is_relative_to(out.resolve().parent)
     path = os.path.relpath(table.resolve(), out.resolve().parent) if near else str(table.resolve())
+    data = data | ({"entity": assembled.settings.entity} if assembled.settings.entity else {})
     text = _study_text({"path": path, **data}, assembled)
     notes = plan_study(load_study(tomllib.loads(text)), table).notes
     out.parent.mkdir(parents=True, exist_ok=True)

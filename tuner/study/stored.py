@@ -1,5 +1,6 @@
 """The fitted models of a stored version."""
 
+from tuner.data.new_rows import FILE_SETTINGS
 from tuner.data.panel import lag_name
 from tuner.errors import InputError
 from tuner.models.families import find_family
@@ -12,9 +13,9 @@ from tuner.store.layout import Record, Version, entries, find_entry
 from tuner.store.snapshot import load_dataset
 from tuner.verdict.summary import choose_winner
 
-# What holds for any file of the same table. How one file was saved, and which rows trained, do not.
+# What holds for any file of the same table. A filter only chooses between rows that would clash.
 PREDICT_SETTINGS = (
-    *("target", "entity", "time", "horizon", "missing", "day_first"),
+    *("target", "entity", "time", "horizon", "missing", "day_first", "filter"),
     *("periods_as_columns", "indicator", "value", "rename"),
 )
 
@@ -36,7 +37,7 @@ def choose_entry(version: Version, name: str | None) -> Record:
 def fit_entry(version: Version, entry: Record) -> ExportedModel:
     """Fit an entry's best config on the version's own copy of the rows. The seed makes it repeatable."""
     dataset, header, result = load_dataset(version), version.header, version.result()
-    model = Model(find_family(entry["model"], dataset.task), dataset.task, header["seed"])
+    model = Model(find_family(entry["model"], dataset.task), header["seed"], dataset.classes)
     names = entry["features"]
     with numerical_work():
         pipeline = fit_on_all_rows(dataset, model, entry["params"], names)
@@ -52,6 +53,7 @@ def fit_entry(version: Version, entry: Record) -> ExportedModel:
         "categorical": [name for name in names if dataset.features[name].dtype == "category"],
         "lags": {column: steps for column, steps in lags.items() if steps},
         "data": data | {"frequency": dataset.frequency},
+        "saved_as": {key: value for key, value in result["origin"].items() if key in FILE_SETTINGS},
         "trained_on": header["data"],
         "libraries": header["libraries"],
     }

@@ -70,7 +70,8 @@ def _check_pairable(results: list[Record]) -> None:
             if result[key] != results[0][key]:
                 raise InputError(
                     f"Studies {results[0]['study']!r} and {result['study']!r} cannot be paired: their {what} "
-                    "differ. Give them the same [data], [validation] and seed."
+                    "differ. Give them the same [data], [validation] and seed; a search's own "
+                    "`features` may differ."
                 )
 
 
