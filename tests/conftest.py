@@ -41,6 +41,6 @@ def tuner_command(tmp_path, monkeypatch, capsys):
 
 @pytest.fixture(autouse=True)
 def embedded_mlflow():
-    """Some of MLflow's own calls leave this variable set, which would send later tests' runs there."""
+    """`mlflow.set_tracking_uri` leaves this variable set, which would send later tests' runs there."""
     yield
-    if os.environ.pop("MLFLOW_TRACKING_URI", None): open('/tmp/culprit','a').write(os.environ["PYTEST_CURRENT_TEST"]+"\n")
+    os.environ.pop("MLFLOW_TRACKING_URI", None)

@@ -7,8 +7,9 @@ import pytest
 from tables import loans, study
 
 from tuner.search.guidance import Plain
-from tuner.search.nesting import OuterTest
+from tuner.search.nesting import OuterTest, run_search
 from tuner.search.objective import Objective
+from tuner.search.workers import Workers
 from tuner.study.plan import plan_study
 from tuner.study.schema import load_study
 
@@ -36,3 +37,13 @@ def test_the_default_svm_is_ranked_as_it_would_be_exported(target):
             slow.prediction, np.concatenate([e.prediction for e in exported]), atol=5e-3
         )
         assert np.mean(np.abs(fast.prediction - slow.prediction) < 0.02) >= 0.98
+
+
+@pytest.mark.parametrize("target", ["failed", "region", "R&D/Sales"])
+@pytest.mark.parametrize("model", ["svm", "tree"])
+def test_no_candidate_of_a_default_space_takes_the_slow_path(monkeypatch, model, target):
+    plan = plan_study(load_study(study(target, model, 60, search={"optimizer": "random"})), loans())
+    monkeypatch.delattr(Objective, "_fit")
+    with Workers(1) as workers:
+        found = run_search(plan.problem, plan.searches[0], "final", workers)
+    assert {trial.outcome.error for trial in found.trials} == {None}

@@ -8,6 +8,7 @@ import numpy as np
 import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
 from optuna.samplers import BaseSampler, RandomSampler, TPESampler
+from optuna.trial import create_trial
 
 from tuner.space import Choice, Space
 
@@ -15,7 +16,10 @@ BATCH = 8
 # TPE's cost grows with its history, so it sees only the best and the latest proposals.
 BEST_KEPT = 20
 LATEST_KEPT = 100
+# A proposal costs more than a fast trial, so with a mask, or in a long search, each yields several points.
 MASKS_PER_PROPOSAL = 4
+NEIGHBOURS_PER_PROPOSAL = 8
+LONG_SEARCH = 200
 ELITE_MASKS = 20
 
 
@@ -98,7 +102,8 @@ class Tpe(_Sampled):
 
     def __init__(self, space: Space, seed: int, starts: Sequence[np.ndarray]) -> None:
         super().__init__(space, seed, TPESampler(seed=seed))
-        self._repeats = MASKS_PER_PROPOSAL if space.mask else 1
+        self._told = 0
+        self._is_range = np.array([not isinstance(axis, Choice) for axis in space.axes], dtype=bool)
         self._starts = list(starts)
         self._asked: list[optuna.Trial] = []
         self._points: list[np.ndarray] = []
@@ -110,23 +115,45 @@ class Tpe(_Sampled):
         if self._starts:
             self._asked, self._points, self._starts = [self._propose()[0]], self._starts, []
             return self._points
-        proposals = [self._propose() for _ in range(BATCH // self._repeats)]
+        if self._space.mask:
+            proposals = [self._propose() for _ in range(BATCH // MASKS_PER_PROPOSAL)]
+            repeated = (units for _, units in proposals for _ in range(MASKS_PER_PROPOSAL))
+            self._points = [np.concatenate([units, self._draw_mask()]) for units in repeated]
+        elif self._is_long:
+            proposals = [self._propose()]
+            self._points = self._neighbours(np.array(proposals[0][1]))
+        else:
+            proposals = [self._propose() for _ in range(BATCH)]
+            self._points = [np.array(units) for _, units in proposals]
         self._asked = [trial for trial, _ in proposals]
-        self._points = [
-            np.concatenate([units, self._draw_mask()]) for _, units in proposals for _ in range(self._repeats)
-        ]
         return self._points
 
     def tell(self, losses: Sequence[float]) -> None:
+        """A failure's infinity steers TPE away."""
         for trial, shared in zip(self._asked, np.reshape(losses, (len(self._asked), -1)), strict=True):
-            self._study.tell(trial, float(shared.min()))  # a failure's infinity steers TPE away
+            self._study.tell(trial, float(shared.min() if self._space.mask else shared[0]))
         if self._space.mask:
             self._remember_masks(losses)
+        elif self._is_long and (best := int(np.argmin(losses))):
+            params = dict(zip(self._distributions, self._points[best].tolist(), strict=True))
+            neighbour = create_trial(params=params, distributions=self._distributions, value=losses[best])
+            self._study.add_trial(neighbour)
+        self._told += len(losses)
         history = self._study.get_trials(deepcopy=False)
         if len(history) > 1.5 * (BEST_KEPT + LATEST_KEPT):
             best = sorted(history[:-LATEST_KEPT], key=_value)[:BEST_KEPT]
             self._forget()
             self._study.add_trials([*best, *history[-LATEST_KEPT:]])
+
+    @property
+    def _is_long(self) -> bool:
+        return self._told >= LONG_SEARCH and bool(self._is_range.any())
+
+    def _neighbours(self, proposal: np.ndarray) -> list[np.ndarray]:
+        """The proposal, then steps from it of a thousandth to a tenth of each range."""
+        shape = (NEIGHBOURS_PER_PROPOSAL - 1, len(proposal))
+        steps = self._random.normal(size=shape) * np.geomspace(0.001, 0.1, shape[0])[:, None]
+        return [proposal, *(proposal + steps * self._is_range).clip(0, 1)]
 
     def _remember_masks(self, losses: Sequence[float]) -> None:
         masks = [self._space.decode(point).mask for point in self._points]
