@@ -31,12 +31,17 @@ def test_the_pipeline_cleans_a_frame_as_the_study_did(tmp_path, column, data, la
         pipeline.predict(np.zeros((2, 1)))
 
 
-@pytest.mark.parametrize("dtype", [bool, "boolean", "category", float])
+@pytest.mark.parametrize("dtype", [bool, "boolean", "category", float, str])
 def test_typed_labels_come_back_as_they_were(tmp_path, dtype):
     frame = loans()
     failed = frame.pop("failed") == "Yes"
-    frame["y"] = {"category": failed * 8 + 2, float: failed / 2}.get(dtype, failed).astype(dtype)
-    assert (fitted(tmp_path, frame).predict(frame)["prediction"] == frame["y"].to_numpy()).mean() > 0.8
+    frame["y"] = {"category": failed * 8 + 2, float: failed / 2, str: failed * 1}.get(dtype, failed).astype(
+        dtype
+    )
+    result = fitted(
+        tmp_path, frame, model="forest", search={"space": {"class_weight": "balanced", "n_estimators": 5}}
+    )
+    assert (result.predict(frame)["prediction"] == frame["y"].to_numpy()).mean() > 0.8
 
 
 def test_class_weights_go_by_label(tmp_path):

@@ -87,12 +87,13 @@ def assemble(settings: DataSettings, source: Path | pd.DataFrame) -> Assembled:
 
 
 def _typed_labels(source: Path | pd.DataFrame, target: str) -> dict[str, Any]:
-    """A DataFrame's booleans and numbered categories are read as text, and must come back as they were."""
+    """Reading turns a DataFrame's booleans into text and its digits into numbers. Labels must come back."""
     column = source.get(target) if isinstance(source, pd.DataFrame) else None
     if not isinstance(column, pd.Series) or column.dtype.kind not in "bO":
         return {}
     labels = np.array(column.dropna().unique().tolist())
-    return {str(label).casefold(): label for label in labels.tolist()} if labels.dtype.kind in "bi" else {}
+    retyped = labels.dtype.kind in "bi" or (labels.dtype.kind == "U" and np.char.isdecimal(labels).all())
+    return {str(label).casefold(): label for label in labels.tolist()} if retyped else {}
 
 
 @dataclass
@@ -233,9 +234,10 @@ class _Assembly:
                 raise InputError(f"data.task: regression needs numbers; {name!r} holds {target.iloc[0]!r}.")
             about[columns] = about[columns].astype(float)
             return None
-        typed = {
-            label: self.typed_labels.get(str(label).casefold(), label) for label in target.unique().tolist()
-        }
+        labels = target.unique().tolist()
+        whole = all(isinstance(label, float) and label.is_integer() for label in labels)
+        written = {label: int(label) if whole else label for label in labels}
+        typed = {label: self.typed_labels.get(str(w).casefold(), w) for label, w in written.items()}
         classes = sorted(typed, key=typed.__getitem__)
         if len(classes) > MOST_CLASSES:
             raise InputError(
@@ -244,8 +246,7 @@ class _Assembly:
             )
         for column in columns:
             about[column] = about[column].map({label: code for code, label in enumerate(classes)})
-        whole = all(isinstance(label, float) and label.is_integer() for label in classes)
-        return [int(label) for label in classes] if whole else [typed[label] for label in classes]
+        return [typed[label] for label in classes]
 
     def _positive(self, about: pd.DataFrame, classes: list[Any] | None) -> int:
         if classes is None or len(classes) != 2:

@@ -39,16 +39,10 @@ class Model:
     family: Family
     seed: int
     classes: list[Any] | None  # None for regression
-    fits_labels: bool = False  # the exported model is fitted on the labels, and folds on their codes
 
     @property
     def task(self) -> Task:
         return "regression" if self.classes is None else "classification"
-
-    @property
-    def labels(self) -> np.ndarray:
-        fractional = any(isinstance(label, float) for label in self.classes or ())  # scikit-learn refuses 0.5
-        return np.array(self.classes, dtype=str if fractional else None)
 
     def config(self, params: Mapping[str, Any]) -> Config:
         # TOML has no null, so "none" stands for it.
@@ -63,8 +57,7 @@ class Model:
         )
 
     def _weights_by_class(self, weights: dict[Any, float]) -> dict[Any, float]:
-        keys = self.labels.tolist() if self.fits_labels else range(len(self.labels))
-        by_name = dict(zip(map(str, self.labels.tolist()), keys, strict=True))
+        by_name = {str(label): code for code, label in enumerate(self.classes or ())}
         for name in map(str, weights):
             if name not in by_name:
                 raise InputError(f"class_weight: there is no class {name!r}. {suggest(name, by_name)}")
@@ -97,7 +90,7 @@ def _is_random(estimator_class: type) -> bool:
     return "random_state" in inspect.signature(estimator_class).parameters
 
 
-def class_scores(estimator: Any, X: np.ndarray, prediction: np.ndarray) -> np.ndarray:
+def _class_scores(estimator: Any, X: np.ndarray, prediction: np.ndarray) -> np.ndarray:
     """A column per class of `estimator.classes_`: probabilities where the model has them."""
     if hasattr(estimator, "predict_proba"):
         return estimator.predict_proba(X)
@@ -115,7 +108,7 @@ def outputs_of(estimator: Any, X: np.ndarray, n_classes: int) -> Outputs:
         return Outputs(prediction.astype(float))
     scores = np.zeros((len(X), n_classes))
     if hasattr(estimator, "classes_"):
-        scores[:, estimator.classes_] = class_scores(estimator, X, prediction)
+        scores[:, estimator.classes_] = _class_scores(estimator, X, prediction)
     else:
         scores[np.arange(len(X)), prediction.astype(np.int64)] = 1.0
     return Outputs(prediction.astype(np.int64), scores)

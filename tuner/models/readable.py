@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 
 from tuner.errors import InputError
+from tuner.models.labels import LabelledClassifier
 from tuner.models.preparation import Preparer
 
 MOST_FUZZY_RULES = 20
@@ -18,7 +19,7 @@ def rules_of(pipeline: Pipeline, target: str) -> list[str]:
     """Those that cover the most rows come first. Empty for a model that has no rules."""
     estimator, offset, scale = _unwrapped(pipeline[-1])
     if hasattr(estimator, "tree_"):
-        return _tree_rules(estimator, pipeline[0], target, offset, scale)
+        return _tree_rules(estimator, pipeline, target)
     if not hasattr(estimator, "rescaled"):
         return []
     names = list(pipeline[0].get_feature_names_out())
@@ -35,19 +36,24 @@ def anfis_in_original_units(pipeline: Pipeline) -> Any:
 
 
 def _unwrapped(estimator: Any) -> tuple[Any, float, float]:
-    """The model inside any scaling of the target, with that scaling's offset and scale."""
+    """The model inside any labelling or scaling of the target, with that scaling's offset and scale."""
+    if isinstance(estimator, LabelledClassifier):
+        return estimator.estimator_, 0.0, 1.0
     if not hasattr(estimator, "regressor_"):
         return estimator, 0.0, 1.0
     zero, one = estimator.transformer_.inverse_transform([[0.0], [1.0]]).ravel()
     return estimator.regressor_, float(zero), float(one - zero)
 
 
-def _tree_rules(estimator: Any, preparer: Preparer, target: str, offset: float, scale: float) -> list[str]:
+def _tree_rules(estimator: Any, pipeline: Pipeline, target: str) -> list[str]:
+    preparer, (_, offset, scale) = pipeline[0], _unwrapped(pipeline[-1])
     tree, names = estimator.tree_, preparer.get_feature_names_out()
     rules = []
     for node, bounds in sorted(_leaves(estimator), key=lambda leaf: -tree.n_node_samples[leaf[0]]):
         value = tree.value[node, 0]
-        outcome = estimator.classes_[value.argmax()] if len(value) > 1 else f"{value[0] * scale + offset:.6g}"
+        outcome = (
+            pipeline[-1].classes_[value.argmax()] if len(value) > 1 else f"{value[0] * scale + offset:.6g}"
+        )
         conditions = [_condition(preparer, column, names[column], *ends) for column, ends in bounds.items()]
         premise = f"if {' and '.join(conditions)} then" if conditions else "always"
         share = tree.n_node_samples[node] / tree.n_node_samples[0]

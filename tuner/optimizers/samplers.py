@@ -141,9 +141,9 @@ class Tpe(_Sampled):
         self._told += len(losses)
         history = self._study.get_trials(deepcopy=False)
         if len(history) > 1.5 * (BEST_KEPT + LATEST_KEPT):
-            best = sorted(history[:-LATEST_KEPT], key=_value)[:BEST_KEPT]
+            kept = sorted(history[:-LATEST_KEPT], key=_value)[:BEST_KEPT]
             self._forget()
-            self._study.add_trials([*best, *history[-LATEST_KEPT:]])
+            self._study.add_trials([*kept, *history[-LATEST_KEPT:]])
 
     @property
     def _is_long(self) -> bool:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from tuner.data.splits import Split
 from tuner.data.validation import Validation
 from tuner.metrics import Metric
 from tuner.models.folds import Outputs
+from tuner.models.labels import LabelledClassifier
 from tuner.models.pipeline import Model, outputs_of
 from tuner.optimizers import make_optimizer
 from tuner.search.guidance import RECIPES
@@ -120,6 +121,7 @@ class OuterTest:
 def fit_on_all_rows(dataset: Dataset, model: Model, params: dict, names: list[str]) -> Pipeline:
     """The model that users receive. It predicts their own labels."""
     values = dataset.target(np.arange(len(dataset))).values
+    pipeline = model.fit(params, dataset.features[names], values)
     if dataset.classes is not None:
-        model, values = replace(model, fits_labels=True), model.labels[values]
-    return model.fit(params, dataset.features[names], values)
+        pipeline.set_params(model=LabelledClassifier.of_fitted(pipeline[-1], dataset.classes))
+    return pipeline

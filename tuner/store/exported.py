@@ -13,7 +13,6 @@ from tuner.data.new_rows import RowReader
 from tuner.data.settings import DataSettings
 from tuner.errors import InputError, listing
 from tuner.models.anfis import FITTED_TYPES
-from tuner.models.pipeline import class_scores
 from tuner.store.layout import Record, read_record, write_record
 
 MODEL_FOLDER = Path("model/data/fitted")  # within an export
@@ -24,6 +23,7 @@ TRUSTED_TYPES = (
     "sklearn.tree._tree.Tree",
     "tuner.models.ann.ANNClassifier",
     "tuner.models.ann.ANNRegressor",
+    "tuner.models.labels.LabelledClassifier",
     "tuner.models.preparation.Preparer",
     "tuner.models.redundancy.RedundancyDamper",
     *(f"{kind.__module__}.{kind.__name__}" for kind in FITTED_TYPES),
@@ -82,10 +82,8 @@ class ExportedModel:
 
     def _answers(self, features: pd.DataFrame) -> pd.DataFrame:
         X, estimator = self.pipeline[0].transform(features), self.pipeline[-1]
-        prediction = np.ravel(estimator.predict(X))
-        classes = self.config["classes"] or [None]
-        columns = {"prediction": prediction.astype(float) if isinstance(classes[0], float) else prediction}
-        if self.config["classes"] and hasattr(estimator, "classes_"):
-            scores = class_scores(estimator, X, prediction)
+        columns = {"prediction": np.ravel(estimator.predict(X))}
+        if self.config["classes"]:
+            scores = estimator.predict_proba(X)
             columns |= {f"score_{label}": scores[:, at] for at, label in enumerate(estimator.classes_)}
         return pd.DataFrame(columns, index=features.index)
