@@ -27,9 +27,9 @@ def write_starter(table: Path, out: Path, data: dict[str, Any]) -> list[str]:
     assembled = assemble(settings, table)
     near = table.resolve().is_relative_to(out.resolve().parent)
     path = os.path.relpath(table.resolve(), out.resolve().parent) if near else str(table.resolve())
-    data = data | ({"entity": assembled.settings.entity} if assembled.settings.entity else {})
-    text = _study_text({"path": path, **data}, assembled)
-    notes = plan_study(load_study(tomllib.loads(text)), table).notes
+    notes = plan_study(load_study(tomllib.loads(_study_text(data, assembled))), table).notes
+    found = {"entity": assembled.settings.entity} if assembled.settings.entity else {}
+    text = _study_text({"path": path, **data, **found}, assembled)
     out.parent.mkdir(parents=True, exist_ok=True)
     out.write_text(text, encoding="utf-8")
     return notes
