@@ -25,6 +25,7 @@ FULL_TOLL_SKILL = 0.4  # of the way from chance to perfect; a weaker classifier 
 ANCHOR_SHARES = (1, 1 / 8)  # of the features, the most relevant first
 MASKED_STARTS = 20
 SMALLEST_ERROR = 1e-300
+LOSS_DECIMALS = 7  # the last digits of an SVM's scores can differ between processes, and must steer nothing
 
 
 class Guidance(Protocol):
@@ -94,7 +95,7 @@ class Guided:
             toll *= min(max((1 - error / by_chance) / FULL_TOLL_SKILL, 0.0), 1.0) if by_chance else 1.0
         else:
             error = score**2 if self._metric.kind == "error" else 1 - score
-        return math.log(max(error, SMALLEST_ERROR)) + toll * self._toll_scale
+        return round(math.log(max(error, SMALLEST_ERROR)) + toll * self._toll_scale, LOSS_DECIMALS)
 
 
 RECIPES: dict[str, Callable[..., Guidance]] = {"guided": Guided, "plain": Plain}
