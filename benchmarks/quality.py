@@ -19,8 +19,8 @@ from sklearn.model_selection import train_test_split
 
 import tuner
 from tuner.data.builtin import load_builtin
-from tuner.data.reading import read_table
 from tuner.study.starter import write_starter
+from tuner.tables.reading import read_table
 
 TRIALS = 500
 # name: (file or built-in table, target, is it classification)

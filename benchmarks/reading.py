@@ -15,7 +15,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from tuner.data.reading import read_table
+from tuner.tables.reading import read_table
 
 RATIOS = 10
 BYTES_PER_RSS_UNIT = 1 if sys.platform == "darwin" else 1024

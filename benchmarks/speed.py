@@ -25,9 +25,9 @@ from sklearn.preprocessing import MinMaxScaler
 from sklearn.svm import SVC
 
 import tuner
+from tuner.execution.workers import Workers, numerical_work
 from tuner.search.guidance import Plain
 from tuner.search.objective import Objective
-from tuner.search.workers import Workers, numerical_work
 from tuner.study.plan import plan_study
 from tuner.study.schema import load_study
 

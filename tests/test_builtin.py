@@ -5,8 +5,8 @@ from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import cross_val_score
 
 from tuner.data.builtin import BUILTIN_NAMES, describe_builtin, load_builtin
-from tuner.data.reading import read_table
 from tuner.errors import InputError
+from tuner.tables.reading import read_table
 
 
 @pytest.mark.parametrize("name", BUILTIN_NAMES)

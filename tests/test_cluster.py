@@ -22,14 +22,14 @@ from durability import (
 )
 
 import tuner
-from tuner.search import cluster as cluster_module
+from tuner.execution import cluster as cluster_module
 
 pytest.importorskip("distributed")
 
 # The command, with tasks that hand in their trials often enough for a small study to be caught halfway.
 SHORT_STRETCHES = """
 from tuner.cli.main import console_script
-from tuner.search import cluster
+from tuner.execution import cluster
 cluster.STRETCH_SECONDS = 0.02
 console_script()
 """

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn import metrics as reference
 
-from tuner.metrics import METRICS, Predictions
+from tuner.evaluation.metrics import METRICS, Predictions
 
 
 @pytest.mark.parametrize("classes", [2, 4])

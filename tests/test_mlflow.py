@@ -21,8 +21,8 @@ from durability import (
 )
 
 import tuner
-from tuner.store.tracking.mirror import catch_up
 from tuner.store.trials_table import trial_rows
+from tuner.tracking.mirror import catch_up
 
 SEARCH = tree_search(trials=12, space={**TREE_SPACE, "criterion": ["gini", "no such criterion"]})
 
@@ -94,7 +94,7 @@ def test_runs_say_what_the_journal_and_the_result_say(study):
 def test_keys_that_mlflow_refuses_and_long_lists_of_features_are_logged_whole(study):
     from mlflow.utils.validation import _validate_metric_name, _validate_param
 
-    from tuner.store.tracking.runs import _metrics, _params
+    from tuner.tracking.runs import _metrics, _params
 
     params = dict.fromkeys(["Tier 1 ratio (%)", "Tier 1 ratio [%]", "Rủi ro", "../up", "a/b", "x" * 300], 1)
     names = [f"ratio number {number}" for number in range(2000)]

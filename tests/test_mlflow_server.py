@@ -27,7 +27,7 @@ from durability import (
     write_study,
 )
 
-from tuner.store.tracking.embedded import ensure_database
+from tuner.tracking.embedded import ensure_database
 
 SECRET = "pa55word"  # made up; the server checks none
 

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from tables import loans, study
 
+from tuner.execution.workers import Workers
 from tuner.search.guidance import Plain
 from tuner.search.nesting import OuterTest, run_search
 from tuner.search.objective import Objective
-from tuner.search.workers import Workers
 from tuner.study.plan import plan_study
 from tuner.study.schema import load_study
 

@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 from pydantic import ValidationError
 
-from tuner.data import table
+from tuner.tables import table
 from tuner.data.options import ReadOptions
-from tuner.data.reading import read_table
 from tuner.errors import InputError
+from tuner.tables.reading import read_table
 
 CLEAN = "bank,year,assets,roa\nAlfa,2019,1200,0.5\nBeta,2019,1234567,-1.25\nGama,2020,87,\n"
 EXPECTED = pd.DataFrame(
@@ -311,7 +311,10 @@ def test_tables_past_the_limits_are_refused(read, tmp_path, monkeypatch):
 
 
 def test_reading_imports_no_heavy_library():
-    check = "import sys, tuner.data.reading; sys.exit(bool({'sklearn', 'scipy', 'numba'} & set(sys.modules)))"
+    heavy = {"sklearn", "scipy", "numba"}
+    check = f"import sys, tuner.tables.reading; sys.exit(bool({heavy} & set(sys.modules)))"
+        "import sys, tuner.tables.reading; sys.exit(bool({'sklearn', 'scipy', 'numba'} & set(sys.modules)))"
+    )
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0
 
 

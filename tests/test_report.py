@@ -13,15 +13,15 @@ from sklearn.metrics import roc_auc_score
 import tuner
 from tuner.data.builtin import load_builtin
 from tuner.errors import InputError
-from tuner.metrics import Predictions, auc
+from tuner.evaluation.metrics import Predictions, auc
+from tuner.report import latex, models, predictions, searches
+from tuner.report.blocks import Table
+from tuner.report.drawing import panels, styled, to_svg
+from tuner.report.evidence import Evidence
+from tuner.report.tables import TextTable, number
 from tuner.store.layout import Store
 from tuner.study import reporting
 from tuner.study.reporting import write_report
-from tuner.verdict.report import latex, models, predictions, searches
-from tuner.verdict.report.blocks import Table
-from tuner.verdict.report.drawing import panels, styled, to_svg
-from tuner.verdict.report.evidence import Evidence
-from tuner.verdict.tables import TextTable, number
 
 CHROMIUM = Path("/usr/bin/chromium")
 AWKWARD = ["<img src=x onerror=alert(1)>", "</text></svg><b>&amp;", "$a^{$ 'b' \"c\"", "Tỷ lệ nợ xấu", "=1+1"]

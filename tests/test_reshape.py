@@ -4,9 +4,9 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from tuner.data.options import TableOptions
-from tuner.data.reading import Table, read_table
 from tuner.data.reshape import relayout, reshape
 from tuner.errors import InputError
+from tuner.tables.reading import Table, read_table
 
 PANEL = pd.DataFrame(
     {

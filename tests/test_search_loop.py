@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from tuner.errors import TunerError
+from tuner.execution.workers import Workers
 from tuner.optimizers import OPTIMIZERS, make_optimizer
 from tuner.search.loop import Budget, search
-from tuner.search.workers import Workers
 from tuner.space import Mask, Space, parse_dimensions
 from tuner.trial import Candidate, Outcome, Trial, best_trial
 

@@ -18,8 +18,8 @@ from tuner.data.builtin import load_builtin
 from tuner.data.settings import DataSettings, ValidationSettings
 from tuner.data.validation import plan_validation
 from tuner.errors import InputError
+from tuner.execution.workers import Workers
 from tuner.search.nesting import run_search
-from tuner.search.workers import Workers
 from tuner.study.plan import plan_study
 from tuner.study.schema import load_study
 

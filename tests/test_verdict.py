@@ -6,8 +6,8 @@ import pytest
 from tables import FORECAST, earnings, loans, study
 
 import tuner
-from tuner.metrics import METRICS, Predictions
-from tuner.verdict.intervals import Resampling, estimate
+from tuner.evaluation.intervals import Resampling, estimate
+from tuner.evaluation.metrics import METRICS, Predictions
 
 
 def hits(right, truth):

@@ -26,8 +26,8 @@ from durability import (
 )
 
 import tuner
-from tuner.search.process import Process, WorkerCrashed
-from tuner.search.workers import Workers
+from tuner.execution.process import Process, WorkerCrashed
+from tuner.execution.workers import Workers
 from tuner.store.trials_table import trial_rows
 from tuner.trial import Candidate
 

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from tuner.models.ann import ANNClassifier as ANNClassifier
     from tuner.models.ann import ANNRegressor as ANNRegressor
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Loaded on first use, so that `tuner --help` does not wait for scikit-learn.
 _HOMES = {

@@ -15,7 +15,7 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from tuner.data.splits import Split
 from tuner.errors import InputError
-from tuner.metrics import METRICS, Metric, Predictions
+from tuner.evaluation.metrics import METRICS, Metric, Predictions
 from tuner.models.families import FAMILIES, load
 from tuner.models.folds import Fold, FoldEvaluator, Outputs
 from tuner.trial import Candidate, Outcome

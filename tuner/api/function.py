@@ -10,10 +10,10 @@ from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from tuner.errors import InputError
+from tuner.execution.workers import Workers
 from tuner.optimizers import check_optimizer, make_optimizer
 from tuner.search.loop import Budget, SearchRun, search
 from tuner.search.replay import replay_versions
-from tuner.search.workers import Workers
 from tuner.space import Space
 from tuner.space.parsing import journalled_dimensions
 from tuner.store.layout import Record, Store, Version, check_name, digest, name_from

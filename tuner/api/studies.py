@@ -14,6 +14,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from tuner.errors import TunerError
+from tuner.evaluation.comparison import Comparison, compare
+from tuner.report import tables
 from tuner.store.exported import ExportedModel
 from tuner.store.layout import Record, Store, Version, entries
 from tuner.store.trials_table import trials_frame
@@ -22,8 +24,6 @@ from tuner.study.progress import Progress
 from tuner.study.runner import run_study
 from tuner.study.schema import load_study
 from tuner.study.stored import choose_entry, fit_entry
-from tuner.verdict import tables
-from tuner.verdict.comparison import Comparison, compare
 
 Folder = str | PathLike[str]
 

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from tuner.errors import TunerError
+from tuner.report.tables import write_csv
 from tuner.store.layout import Store, Version, name_from
-from tuner.verdict.tables import write_csv
 
 
 def run(arguments: Namespace) -> None:
@@ -59,7 +59,7 @@ def trials(arguments: Namespace) -> None:
 
 def compare(arguments: Namespace) -> None:
     from tuner.cli.display import print_comparison
-    from tuner.verdict import comparison
+    from tuner.evaluation import comparison
 
     verdict = comparison.compare([_find(arguments, study) for study in arguments.studies])
     if arguments.json:
@@ -78,7 +78,7 @@ def report(arguments: Namespace) -> None:
 
 def ui(arguments: Namespace) -> None:
     from tuner.errors import InputError
-    from tuner.store.tracking.ui import outside_server, serving, study_links
+    from tuner.tracking.ui import outside_server, serving, study_links
 
     store = Store.at(arguments.store)
     studies = [_find(arguments).study] if arguments.study else store.studies()

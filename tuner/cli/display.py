@@ -10,13 +10,13 @@ from rich.console import Console
 from rich.table import Table
 
 from tuner.errors import listing
+from tuner.report import tables
+from tuner.report.tables import TextTable
 from tuner.store.layout import Record, Store, entries, find_entry
 from tuner.study.bundled import bundled
-from tuner.verdict import tables
-from tuner.verdict.tables import TextTable
 
 if TYPE_CHECKING:
-    from tuner.verdict.comparison import Comparison
+    from tuner.evaluation.comparison import Comparison
 
 PIPED_WIDTH = 160
 FEATURES_SHOWN = 15

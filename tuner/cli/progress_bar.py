@@ -6,9 +6,9 @@ from datetime import timedelta
 from rich import progress as bars
 from rich.console import Console
 
+from tuner.report.tables import number
 from tuner.study.progress import Progress
 from tuner.trial import FINAL, Trial
-from tuner.verdict.tables import number
 
 SECONDS_BETWEEN_DRAWS = 0.1
 SECONDS_BETWEEN_LINES = 10.0

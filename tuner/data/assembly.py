@@ -19,11 +19,11 @@ from tuner.data.columns import (
 )
 from tuner.data.dataset import AT_FEATURES, AT_TARGET, Dataset
 from tuner.data.panel import Panel
-from tuner.data.reading import Table, read_table
 from tuner.data.reshape import reshape
 from tuner.data.settings import DataSettings
-from tuner.data.table import counted
 from tuner.errors import InputError, listing, suggest
+from tuner.tables.reading import Table, read_table
+from tuner.tables.table import counted
 
 FEWEST_ROWS = 10
 MOST_CLASSES = 100

@@ -17,7 +17,7 @@ class Builtin(NamedTuple):
 
 
 def _german_credit() -> pd.DataFrame:
-    with (files("tuner.data") / "tables" / "german_credit.csv").open("rb") as file:
+    with (files("tuner.data") / "bundled" / "german_credit.csv").open("rb") as file:
         return pd.read_csv(file, na_filter=False)
 
 

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
-from tuner.data.reading import Table
 from tuner.errors import InputError, suggest
-from tuner.metrics import Task
+from tuner.evaluation.metrics import Task
+from tuner.tables.reading import Table
 
 ID_NAME = re.compile(
     r"(^|[\W_])(id|key|cik|lei|rssd|cert|code|c[oó]digo)($|[\W_])"

@@ -12,7 +12,7 @@ import pandas as pd
 from tuner.data.periods import Periods
 from tuner.data.settings import IndexSettings
 from tuner.data.soundness import SoundnessIndex
-from tuner.metrics import Task
+from tuner.evaluation.metrics import Task
 
 AT_TARGET = "target/"  # prefixes of an index's indicators in `Dataset.about`
 AT_FEATURES = "last/"

@@ -6,10 +6,10 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
-from tuner.data.outline import fold
 from tuner.data.periods import FREQUENCIES, written_frequency
-from tuner.data.table import Table, check_size, counted
 from tuner.errors import InputError, listing, suggest
+from tuner.tables.outline import fold
+from tuner.tables.table import Table, check_size, counted
 
 
 def require_column(table: Table, name: str, setting: str) -> pd.Series:

@@ -12,10 +12,10 @@ from pandas.api.types import is_numeric_dtype
 from tuner.data.assembly import read_for
 from tuner.data.columns import require_readable, unify_case
 from tuner.data.panel import Panel, lag_name
-from tuner.data.reading import Table
 from tuner.data.reshape import relayout
 from tuner.data.settings import DataSettings
 from tuner.errors import InputError, listing, suggest
+from tuner.tables.reading import Table
 
 # How one file was saved. The next may be saved the same way, or not.
 FILE_SETTINGS = ("sheet", "header", "separator", "decimal")

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from tuner.data.dates import YEAR, full_year, month_number, parse_date, settle_day_first
 from tuner.errors import InputError, suggest
+from tuner.tables.dates import YEAR, full_year, month_number, parse_date, settle_day_first
 
 MONTHS_IN = {"year": 12, "half": 6, "quarter": 3, "month": 1}
 FEWEST_DAYS_APART = {"year": 350, "half": 170, "quarter": 80, "month": 25, "week": 5, "day": 0}

@@ -15,10 +15,10 @@ from tuner.data.layout import (
     stack_periods,
 )
 from tuner.data.options import Condition, TableOptions, Value
-from tuner.data.outline import fold
 from tuner.data.periods import Periods, parse_periods, written_frequency
-from tuner.data.table import Table, counted
 from tuner.errors import InputError, listing, suggest
+from tuner.tables.outline import fold
+from tuner.tables.table import Table, counted
 
 
 def relayout(table: Table, options: TableOptions, *, entity: str | None, time: str | None) -> Table:

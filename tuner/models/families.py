@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from tuner.errors import InputError, suggest
-from tuner.metrics import Task
+from tuner.evaluation.metrics import Task
 
 Params = dict[str, Any]
 

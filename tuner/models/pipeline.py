@@ -12,7 +12,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from tuner.errors import InputError, suggest
-from tuner.metrics import Task
+from tuner.evaluation.metrics import Task
 from tuner.models.families import Family, Params, load
 from tuner.models.folds import Outputs, scores_from_decision
 from tuner.models.preparation import IMPUTATIONS, SCALINGS, Preparer

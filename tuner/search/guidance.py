@@ -11,7 +11,7 @@ from typing import Protocol
 import numpy as np
 
 from tuner.data.dataset import Dataset
-from tuner.metrics import Metric, Predictions
+from tuner.evaluation.metrics import Metric, Predictions
 from tuner.models.preparation import Preparer
 from tuner.models.redundancy import unit_columns
 from tuner.space import Range, Space

@@ -11,7 +11,8 @@ from sklearn.pipeline import Pipeline
 from tuner.data.dataset import Dataset
 from tuner.data.splits import Split
 from tuner.data.validation import Validation
-from tuner.metrics import Metric
+from tuner.evaluation.metrics import Metric
+from tuner.execution.workers import Workers
 from tuner.models.folds import Outputs
 from tuner.models.labels import LabelledClassifier
 from tuner.models.pipeline import Model, outputs_of
@@ -19,7 +20,6 @@ from tuner.optimizers import make_optimizer
 from tuner.search.guidance import RECIPES
 from tuner.search.loop import Budget, SearchRun, search
 from tuner.search.objective import Objective
-from tuner.search.workers import Workers
 from tuner.space import Space
 from tuner.trial import FINAL, Trial
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from tuner.data.dataset import Dataset
 from tuner.data.splits import Split
-from tuner.metrics import Metric, Predictions
+from tuner.evaluation.metrics import Metric, Predictions
 from tuner.models.families import load
 from tuner.models.folds import Fold, FoldEvaluator, Outputs
 from tuner.models.pipeline import Config, Model, join_outputs, outputs_of

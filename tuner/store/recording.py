@@ -10,7 +10,7 @@ from importlib.metadata import version as library_version
 from tuner.search.replay import replay_versions
 from tuner.store.journal import JournalWriter, Trials, read_journal
 from tuner.store.layout import Record, Version
-from tuner.store.tracking.mirror import Mirror
+from tuner.tracking.mirror import Mirror
 from tuner.trial import Trial
 
 

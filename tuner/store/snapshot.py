@@ -8,7 +8,7 @@ import pandas as pd
 
 from tuner.data.dataset import Dataset
 from tuner.errors import InputError
-from tuner.metrics import Predictions
+from tuner.evaluation.metrics import Predictions
 from tuner.store.layout import Record, Version, replacing
 
 FRAMES = ("features", "about")

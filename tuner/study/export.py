@@ -11,8 +11,8 @@ from tuner.models.readable import anfis_in_original_units, rules_of
 from tuner.space import as_fixed
 from tuner.store.exported import MODEL_FOLDER, ExportedModel
 from tuner.store.layout import Record, Version, name_from, write_record
-from tuner.store.tracking.pyfunc import save_mlflow_model
 from tuner.study.stored import choose_entry, fit_entry
+from tuner.tracking.pyfunc import save_mlflow_model
 
 FILES = ("config.json", "study.toml", "model", "model.fis", "rules.txt")
 

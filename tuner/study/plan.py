@@ -9,10 +9,9 @@ import pandas as pd
 from tuner.data.assembly import Assembled, assemble
 from tuner.data.builtin import describe_builtin, load_builtin
 from tuner.data.dataset import Dataset
-from tuner.data.table import counted
 from tuner.data.validation import plan_validation
 from tuner.errors import InputError, suggest
-from tuner.metrics import metrics_for
+from tuner.evaluation.metrics import metrics_for
 from tuner.models.families import FAMILIES, find_family, untuned
 from tuner.models.forecasts import FORECASTS
 from tuner.models.pipeline import Model
@@ -25,6 +24,7 @@ from tuner.store.layout import Record, check_name, digest
 from tuner.study.bundled import bundled
 from tuner.study.schema import SearchSettings, Study, default_search_name
 from tuner.study.spaces import model_dimensions, space_table
+from tuner.tables.table import counted
 from tuner.trial import FINAL
 
 USUAL_BASELINES = ("dummy", "linear", "forest", "boosting")

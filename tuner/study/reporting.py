@@ -6,15 +6,15 @@ from pathlib import Path
 from sklearn.pipeline import Pipeline
 
 from tuner.errors import InputError, TunerError
-from tuner.search.workers import describe
+from tuner.execution.workers import describe
+from tuner.report import latex, page
+from tuner.report.blocks import Table
+from tuner.report.evidence import Evidence
+from tuner.report.models import entries_to_fit
+from tuner.report.tables import write_csv
 from tuner.store.layout import Version, replacing
-from tuner.store.tracking.mirror import catch_up
 from tuner.study.stored import fit_entry
-from tuner.verdict.report import latex, page
-from tuner.verdict.report.blocks import Table
-from tuner.verdict.report.evidence import Evidence
-from tuner.verdict.report.models import entries_to_fit
-from tuner.verdict.tables import write_csv
+from tuner.tracking.mirror import catch_up
 
 
 def write_report(version: Version, out: Path, tables: Path | None = None) -> list[str]:

@@ -10,7 +10,10 @@ from typing import Any
 import numpy as np
 
 from tuner.errors import Halted, TunerError
-from tuner.metrics import Predictions, rmse
+from tuner.evaluation.intervals import Resampling
+from tuner.evaluation.metrics import Predictions, rmse
+from tuner.evaluation.summary import all_metrics, choose_winner, feature_frequency, summarise_outer
+from tuner.execution.workers import Workers, describe, numerical_work
 from tuner.models.forecasts import FORECASTS, last_value
 from tuner.models.pipeline import join_outputs
 from tuner.models.readable import rules_of
@@ -18,15 +21,12 @@ from tuner.models.warm_up import warm_up
 from tuner.search.loop import SearchRun
 from tuner.search.nesting import OuterTest, Search, fit_on_all_rows, run_search
 from tuner.search.objective import HeldOut
-from tuner.search.workers import Workers, describe, numerical_work
 from tuner.store.layout import Record, Store, Version, digest
 from tuner.store.recording import Recording, recording
 from tuner.store.snapshot import save_dataset, save_predictions
 from tuner.study.plan import Plan
 from tuner.study.progress import Progress
 from tuner.trial import FINAL, Candidate, Trial
-from tuner.verdict.intervals import Resampling
-from tuner.verdict.summary import all_metrics, choose_winner, feature_frequency, summarise_outer
 
 COMPILING = "Compiling the {} kernels. This takes some seconds, and later runs skip it."
 
@@ -42,7 +42,7 @@ def run_study(
         stack.enter_context(numerical_work())
         workers, remote = stack.enter_context(Workers(jobs)), None
         if cluster:
-            from tuner.search.cluster import Cluster
+            from tuner.execution.cluster import Cluster
 
             remote = stack.enter_context(Cluster(cluster, plan.problem))
         record = stack.enter_context(recording(version, plan.header, progress.warn, progress.say))

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from tuner.errors import InputError, suggest
-from tuner.metrics import Task
+from tuner.evaluation.metrics import Task
 from tuner.models.pipeline import PREPARATION, Model
 from tuner.space import Choice, Dimension
 from tuner.space.parsing import journalled_dimensions

@@ -3,15 +3,15 @@
 from tuner.data.new_rows import FILE_SETTINGS
 from tuner.data.panel import lag_name
 from tuner.errors import InputError
+from tuner.evaluation.summary import choose_winner
+from tuner.execution.workers import numerical_work
 from tuner.models.families import find_family
 from tuner.models.forecasts import FORECASTS
 from tuner.models.pipeline import Model
 from tuner.search.nesting import fit_on_all_rows
-from tuner.search.workers import numerical_work
 from tuner.store.exported import ExportedModel
 from tuner.store.layout import Record, Version, entries, find_entry
 from tuner.store.snapshot import load_dataset
-from tuner.verdict.summary import choose_winner
 
 # What holds for any file of the same table. A filter only chooses between rows that would clash.
 PREDICT_SETTINGS = (

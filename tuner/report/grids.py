@@ -1,0 +1,87 @@
+"""The papers' two grids: layers by neurons, and shape by sets."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.patches import Rectangle
+
+from tuner.report.blocks import Chart, Table
+from tuner.report.drawing import LETTER, ORANGE, WIDTH, panels, short, shown_of, to_svg
+from tuner.report.evidence import Evidence
+from tuner.report.tables import TextTable, number
+from tuner.store.layout import Record
+from tuner.trial import FINAL, Trial, best_trial
+
+GRIDS = {"ann": ("layers", "neurons"), "anfis": ("shape", "sets")}
+MOST_LINES = 15  # rows, or columns
+SHADES = LinearSegmentedColormap.from_list("better", ["#f5f9fc", "#7db8dc"])
+Cells = dict[tuple[Any, Any], Trial]
+
+
+def value_text(value: Any) -> str:
+    return "-".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+
+
+def grid_charts(evidence: Evidence, search: Record) -> Iterator[Chart]:
+    if search["model"] not in GRIDS:
+        return
+    down, across = GRIDS[search["model"]]
+    # With a hold-out, the choice that was tested is the one made without it.
+    fold, searched = ("1", "the training rows") if "training_metrics" in search else (FINAL, "all rows")
+    cells = _best_in_each_cell(evidence.trials(search, fold), down, across)
+    if len(cells) < 2:
+        return
+    best_first = sorted(cells, key=lambda cell: cells[cell].outcome.loss)
+    rows, columns = (
+        sorted(list(dict.fromkeys(cell[side] for cell in best_first))[:MOST_LINES], key=_order)
+        for side in (0, 1)
+    )
+    trials = [[cells.get((row, column)) for column in columns] for row in rows]
+    scores = [[trial.outcome.score if trial else None for trial in line] for line in trials]
+    chosen = best_trial(cells.values())
+
+    width = min(0.9 * len(columns), WIDTH - 1.3)
+    margin = max(1.1, (WIDTH - width) / 2)
+    figure, (axes,) = panels(height=0.34 * len(rows), left=margin, right=WIDTH - width - margin)
+    merit = evidence.metric.sign * np.array(scores, float)
+    ranks = np.where(np.isnan(merit), np.nan, np.searchsorted(np.sort(merit, axis=None), merit))
+    axes.pcolormesh(ranks, cmap=SHADES, edgecolors="white", lw=1)
+    texts = [list(map(number, line)) for line in scores]
+    widest = LETTER * max(len(text) for line in texts for text in line)
+    size = 8.5 * min(1, 0.9 * width / len(columns) / widest)
+    for row, column in np.argwhere(np.isfinite(merit)):
+        axes.text(column + 0.5, row + 0.5, texts[row][column], ha="center", va="center", size=size)
+        if trials[row][column] is chosen:
+            axes.add_patch(Rectangle((column, row), 1, 1, fill=False, ec=ORANGE, lw=1.6, clip_on=False))
+    labels = [value_text(column) for column in columns]
+    axes.set_xticks(np.arange(len(columns)) + 0.5, [short(label, 120 // len(labels)) for label in labels])
+    axes.set_yticks(np.arange(len(rows)) + 0.5, map(value_text, rows))
+    axes.set(xlabel=across, ylabel=down, title=evidence.inner_label, ylim=(len(rows), 0))
+    axes.tick_params(length=0)
+    axes.spines[:].set_visible(False)
+
+    title = f"{down.capitalize()} by {across} in {search['name']}"
+    lines = [[value_text(row), *line] for row, line in zip(rows, texts, strict=True)]
+    header = [f"{down}: {evidence.inner_label}", *(f"{label} {across}" for label in labels)]
+    note = (
+        f"The inner score of each cell’s best trial on {searched}, which is optimistic. Darker is better, "
+        "the chosen cell is outlined, and an empty one was not tried or failed."
+    ) + shown_of(int(np.isfinite(merit).sum()), len(cells), "cells, the best")
+    yield Chart(title, note, to_svg(figure), Table(f"grid-{search['name']}", TextTable(title, header, lines)))
+
+
+def _best_in_each_cell(trials: list[Trial], down: str, across: str) -> Cells:
+    found: dict[tuple[Any, Any], list[Trial]] = {}
+    for trial in trials:
+        row, column = trial.candidate.params.get(down), trial.candidate.params.get(across)
+        if isinstance(column, list):  # a count per layer, or per input
+            row, column = len(column) if down == "layers" else row, tuple(column)
+        if row is not None and column is not None:
+            found.setdefault((row, column), []).append(trial)
+    return {cell: best for cell, tried in found.items() if (best := best_trial(tried))}
+
+
+def _order(value: Any) -> tuple[Any, ...]:
+    return (len(value), *value) if isinstance(value, tuple) else (0, value)

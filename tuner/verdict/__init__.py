@@ -1,1 +1,0 @@
-"""Intervals, paired comparisons and the report."""
