@@ -313,8 +313,6 @@ def test_tables_past_the_limits_are_refused(read, tmp_path, monkeypatch):
 def test_reading_imports_no_heavy_library():
     heavy = {"sklearn", "scipy", "numba"}
     check = f"import sys, tuner.tables.reading; sys.exit(bool({heavy} & set(sys.modules)))"
-        "import sys, tuner.tables.reading; sys.exit(bool({'sklearn', 'scipy', 'numba'} & set(sys.modules)))"
-    )
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0
 
 
