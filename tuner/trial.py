@@ -6,11 +6,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 FINAL = "final"  # the fold name of the search on all rows; outer folds are "1", "2", ...
+Status = Literal["finished", "failed", "pruned"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +39,15 @@ class Outcome(NamedTuple):
     started: float = 0.0
     seconds: float = 0.0
     fold_scores: tuple[float, ...] = ()
+    values: tuple[float, ...] = ()  # of a function with several objectives
+    pruned: bool = False  # it was dropped as hopeless, so its loss and score are of part of the work
+    transient: bool = False  # it failed for want of memory or a killed worker, so the next run tries again
+
+    @property
+    def status(self) -> Status:
+        if self.error is not None:
+            return "failed"
+        return "pruned" if self.pruned else "finished"
 
 
 class Trial(NamedTuple):
@@ -55,7 +65,7 @@ class Trial(NamedTuple):
 
 def best_trial(trials: Iterable[Trial]) -> Trial | None:
     """The lowest loss. In a tie fewer features win, then the earlier trial."""
-    finished = [trial for trial in trials if not trial.failed]
+    finished = [trial for trial in trials if trial.outcome.status == "finished"]
     lowest = min((trial.outcome.loss for trial in finished), default=None)
     tied = [trial for trial in finished if trial.outcome.loss == lowest]
     return min(tied, key=_size_then_number, default=None)
@@ -73,3 +83,9 @@ def improvements(trials: Iterable[Trial]) -> list[Trial]:
 def _size_then_number(trial: Trial) -> tuple[int, int]:
     mask = trial.candidate.mask
     return 0 if mask is None else int(np.count_nonzero(mask)), trial.number
+
+
+def fold_name(repeat: int, fold: int | None) -> str:
+    """Both count from 0, and None stands for all rows: "1" and "final", then "2.1" and "2.final"."""
+    own = FINAL if fold is None else str(fold + 1)
+    return f"{repeat + 1}.{own}" if repeat else own

@@ -13,6 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from tuner.errors import InputError, TunerError, suggest
+from tuner.results import Header, Result
+from tuner.store.migration import header_from_format_1, result_from_format_1
 
 FORMAT = 1  # of a store's files and of an export
 DEFAULT_STORE = "mlruns"
@@ -104,6 +106,22 @@ class Version:
     def header(self) -> Record:
         """What was fixed when it began: the settings, the features, the libraries."""
         return read_record(self.folder / "study.json")
+
+    @cached_property
+    def typed_header(self) -> Header:
+        return header_from_format_1(self.header)
+
+    def typed_result_if_finished(self) -> Result | None:
+        result = self.result_if_finished()
+        return result_from_format_1(result) if result else None
+
+    def typed_result(self) -> Result:
+        return result_from_format_1(self.result())
+
+    @property
+    def model_folder(self) -> Path:
+        """The winner as an MLflow model."""
+        return self.folder / "model"
 
     def begin(self, header: Record) -> None:
         """Make this the version that the study's name means."""

@@ -1,0 +1,42 @@
+"""Format 1 records as today's types. The files themselves are never changed."""
+
+from typing import Any
+
+from tuner.results import Header, Member, Recipe, Result
+
+Json = dict[str, Any]
+
+FORMAT_1_FORECASTS = ("last-value", "arima")
+
+
+def header_from_format_1(record: Json) -> Header:
+    """Format 1 stored no schema of its rows, only the lags that `predict` must make."""
+    lags = record.get("model_data", {}).get("lags", {})
+    return Header.model_validate(
+        {
+            **record,
+            "simulated": record.get("data", "").startswith("Simulated"),
+            "rows": {"format": 1, "lags": lags} if "dataset" in record else None,
+        }
+    )
+
+
+def result_from_format_1(record: Json) -> Result:
+    has_models = record["task"] != "function"
+    chose_on_inner_folds = record["winner_chosen_on"] == "inner folds" and record.get("validation")
+    entries: dict[str, list[Json]] = {"searches": [], "baselines": []}
+    for group, migrated in entries.items():
+        for old in record[group]:
+            entry = dict(old)
+            if has_models and not old["error"] and old["model"] not in FORMAT_1_FORECASTS:
+                # No calibration and no cut-off, so it answers as it did.
+                member = Member(
+                    search=old["name"], **{key: old[key] for key in ("model", "params", "features")}
+                )
+                entry["recipe"] = Recipe(members=[member])
+            if chose_on_inner_folds and group == "searches":
+                entry["tested_search_score"] = old["selection_score"]
+            migrated.append(entry)
+    confusions = [entry["confusion"] for group in entries.values() for entry in group if "confusion" in entry]
+    tested_rows = sum(map(sum, confusions[0])) if confusions else 0
+    return Result.model_validate({**record, **entries, "tested_rows": tested_rows})
