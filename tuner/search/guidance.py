@@ -5,8 +5,8 @@ a few sensible candidates, minimises a smooth error, and pays a toll for strayin
 """
 
 import math
-from collections.abc import Callable, Sequence
-from typing import Protocol
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -99,6 +99,18 @@ class Guided:
 
 
 RECIPES: dict[str, Callable[..., Guidance]] = {"guided": Guided, "plain": Plain}
+
+
+def guidance_for(
+    recipe: str,
+    space: Space,
+    metric: Metric,
+    dataset: Dataset,
+    rows: np.ndarray,
+    starts: Sequence[Mapping[str, Any]] = (),
+) -> Guidance:
+    """The guidance of one search, which sees only `rows`. `starts` are stated parameter sets."""
+    return RECIPES[recipe](space, metric, dataset, rows)
 
 
 def relevance(dataset: Dataset, rows: np.ndarray) -> np.ndarray:

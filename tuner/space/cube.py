@@ -2,36 +2,20 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
-from itertools import combinations, product
+from itertools import product
 from typing import Any
 
 import numpy as np
 
 from tuner.errors import InputError
 from tuner.space.dimensions import Dimension, Range
+from tuner.space.mask import Mask
 from tuner.space.parsing import all_values
 from tuner.trial import Candidate
 
-THRESHOLD = 0.5
 MOST_GRID_POINTS = 200_000
-
-
-@dataclass(frozen=True)
-class Mask:
-    """Keeps between `fewest` and `most` features, and so is never empty."""
-
-    fewest: int
-    most: int
-
-    def decode(self, units: np.ndarray) -> np.ndarray:
-        mask = units >= THRESHOLD
-        kept = int(np.count_nonzero(mask))
-        if not self.fewest <= kept <= self.most:
-            mask[:] = False
-            mask[np.argsort(-units, kind="stable")[: min(max(kept, self.fewest), self.most)]] = True
-        return mask
 
 
 class Space:
@@ -149,17 +133,15 @@ class Space:
     def _masks(self) -> Iterator[np.ndarray | None]:
         if self.mask is None:
             yield None
-            return
-        for size in range(self.mask.fewest, self.mask.most + 1):
-            for kept in combinations(range(self.n_features), size):
-                yield np.isin(np.arange(self.n_features), kept)
+        else:
+            yield from self.mask.every(self.n_features)
 
     def _count(self, levels: list[float], every_value: bool) -> float:
-        sizes = range(self.mask.fewest, self.mask.most + 1) if self.mask else [self.n_features]
+        sizes = self.mask.sizes if self.mask else [self.n_features]
         total = 0.0
         for branch, size in ((b, s) for b in self._branches(every_value) for s in sizes):
             free = self._free_axes(branch, np.arange(self.n_features) < size)
-            masks = min(math.comb(self.n_features, size), MOST_GRID_POINTS + 1)
+            masks = min(self.mask.count(self.n_features, size), MOST_GRID_POINTS + 1) if self.mask else 1
             total += masks * math.prod(float(levels[axis]) for axis in free)
             if total > MOST_GRID_POINTS:
                 return math.inf
