@@ -37,7 +37,7 @@ def all_splits(frame, data, **validation):
     dataset = assemble(DataSettings(**data), frame).dataset
     plan = plan_validation(dataset, ValidationSettings(**validation), 0)
     trainings = [np.arange(len(dataset)), *(train for train, _ in plan.outer_splits)]
-    inner = [(rows, plan.inner.split(rows)) for rows in trainings]
+    inner = [(rows, plan.inner_splits(at - 1 if at else None)) for at, rows in enumerate(trainings)]
     assert all(set(train) | set(test) <= set(rows) for rows, splits in inner for train, test in splits)
     return dataset, [*plan.outer_splits, *(split for _, splits in inner for split in splits)]
 

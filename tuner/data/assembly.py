@@ -35,6 +35,7 @@ class Assembled(NamedTuple):
     notes: list[str]
     lags: dict[str, list[int]]  # by column, as `predict` must make them again
     left_out: dict[str, list[str]]  # columns by the reason they are not features
+    table: Table  # as it was read
 
 
 def read_for(
@@ -56,13 +57,13 @@ def read_for(
     return read_table(source, settings, expect=expected, as_text=as_text, keep_empty_rows=keep_empty_rows)
 
 
-def assemble(settings: DataSettings, source: Path | pd.DataFrame) -> Assembled:
+def assemble(settings: DataSettings, source: Path | pd.DataFrame, folder: Path = Path()) -> Assembled:
     targets = list(settings.index.columns) if settings.index else [settings.target]
     lagged = list(settings.lags) if isinstance(settings.lags, dict) else []
     named = [*targets, *(settings.features or ()), *lagged]
-    table = read_for(settings, source, [*named, *settings.drop], text=[])
+    table = as_read = read_for(settings, source, [*named, *settings.drop], text=[])
     judged = list(dict.fromkeys(named)) if settings.features else None
-    table = reshape(table, settings, entity=settings.entity, time=settings.time, columns=judged)
+    table = reshape(table, settings, entity=settings.entity_column, time=settings.time_column, columns=judged)
     for place, names in (
         ("index.columns" if settings.index else "target", targets),
         ("entity", [settings.entity] if settings.entity else []),
@@ -75,15 +76,17 @@ def assemble(settings: DataSettings, source: Path | pd.DataFrame) -> Assembled:
         require_columns(table, names, f"data.{place}")
     require_readable(table, named)
     unclaimed = table.frame.drop(columns=[*settings.drop, *(settings.features or ())])
-    if not settings.entity and (entity := unnamed_entity(unclaimed, settings.target, settings.time)):
+    if settings.entity is None and (entity := unnamed_entity(unclaimed, settings.target, settings.time)):
         assembled = assemble(settings.model_copy(update={"entity": entity}), source)
         note = (
             f"Taking {entity!r} as the entity, since its values repeat. If it is not one, list it under drop."
         )
         return assembled._replace(notes=[note, *assembled.notes])
-    return _Assembly(
-        settings, table, targets, list(table.notes), _typed_labels(source, settings.target)
-    ).run()
+    if (settings.horizon or settings.lags is not None) and not settings.time:
+        raise InputError("data: horizon and lags need `time`, the column that holds the period.")
+    return _Assembly(settings, table, targets, list(table.notes), _typed_labels(source, settings.target)).run(
+        as_read
+    )
 
 
 def _typed_labels(source: Path | pd.DataFrame, target: str) -> dict[str, Any]:
@@ -105,7 +108,7 @@ class _Assembly:
     typed_labels: dict[str, Any]
     left_out: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
 
-    def run(self) -> Assembled:
+    def run(self, as_read: Table) -> Assembled:
         settings = self.settings
         frame = self.table.frame
         for name in filter(None, (settings.entity, settings.time)):
@@ -131,19 +134,26 @@ class _Assembly:
 
         about = about.reset_index(drop=True)
         classes = self._encode_target(about)
+        if classes and self._positive(about, classes) == 0:
+            classes.reverse()
+            coded = [column for column in ("target", "last") if column in about]
+            about[coded] = 1 - about[coded]
         dataset = Dataset(
             as_features(features[known].reset_index(drop=True)),
             about,
             settings.target,
             classes,
-            self._positive(about, classes),
+            1,
             panel.periods.frequency if panel else None,
             panel.periods.day_first if panel else None,
             settings.horizon,
             settings.index,
             settings.scale_target and classes is None,
+            known_after=settings.known_after or 0,
+            directions=dict.fromkeys(settings.increasing, 1) | dict.fromkeys(settings.decreasing, -1),
+            base_rate=settings.base_rate,
         )
-        return Assembled(dataset, settings, self.notes, lags, dict(self.left_out))
+        return Assembled(dataset, settings, self.notes, lags, dict(self.left_out), as_read)
 
     def _keep(self, kept: pd.Series, reason: str) -> pd.Series:
         if dropped := int((~kept).sum()):
@@ -177,6 +187,8 @@ class _Assembly:
                 about["last"] = frame[settings.target]
         if settings.entity:
             about["entity"] = frame[settings.entity]
+        if settings.weight:
+            about["weight"] = frame[settings.weight].astype(float)
         if panel:
             about["period"] = panel.periods.ordinals
         return about
@@ -188,7 +200,7 @@ class _Assembly:
             if dates := [name for name in names if frame[name].dtype.kind == "M"]:
                 raise InputError(f"data.features: dates cannot be features: {listing(dates)}.")
             return names
-        reserved = {settings.target, settings.entity, settings.time, *settings.drop}
+        reserved = {settings.target, settings.entity, settings.time, settings.weight, *settings.drop}
         targets = [about[name] for name in ("target", "last") if name in about]
         entities = pd.factorize(about["entity"])[0] if settings.entity else None
         names = []

@@ -2,17 +2,17 @@
 
 import hashlib
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from tuner.data.facts import DatasetFacts
 from tuner.data.periods import Periods
 from tuner.data.settings import IndexSettings
 from tuner.data.soundness import SoundnessIndex
-from tuner.evaluation.metrics import Task
 
 AT_TARGET = "target/"  # prefixes of an index's indicators in `Dataset.about`
 AT_FEATURES = "last/"
@@ -29,27 +29,54 @@ class Target(NamedTuple):
 
 @dataclass(frozen=True)
 class Dataset:
+    """`about` has the column target (class codes or floats), and these where they apply.
+
+    - entity; period (an ordinal); weight
+    - last: for a forecast, the target in the features' period
+    - event_period: for an event label, the ordinal of the entity's event, or NaN if none is known
+    """
+
     features: pd.DataFrame  # floats, or categories
-    about: pd.DataFrame  # target (class codes or floats) and, where they apply, entity, period and last
+    about: pd.DataFrame
     target_name: str
-    classes: list[Any] | None = None  # the labels as written, sorted
-    positive: int = 1
+    classes: list[Any] | None = None  # the labels as written, in the order of their codes
+    positive: int = 1  # the positive class's code, which is 0 only in some stores of format 1
     frequency: str | None = None
     day_first: bool | None = None
     horizon: int = 0
     index: IndexSettings | None = None
     scale_target: bool = False
+    known_after: int = 0  # how many periods the label itself looks ahead
+    within: int | None = None  # the window of a label that was made from events
+    directions: dict[str, int] = field(default_factory=dict)  # +1 or -1, for the features that have one
+    base_rate: float | None = None  # the positive class's share outside this table, if that differs
 
     def __len__(self) -> int:
         return len(self.features)
 
     @property
-    def task(self) -> Task:
+    def task(self) -> Literal["classification", "regression"]:
         return "regression" if self.classes is None else "classification"
 
     @property
     def n_classes(self) -> int:
         return len(self.classes or ())
+
+    @property
+    def gap(self) -> int:
+        """How many periods pass until a row's target is known."""
+        return self.facts.gap
+
+    @cached_property
+    def weights(self) -> np.ndarray | None:
+        return self.about["weight"].to_numpy(float) if "weight" in self.about else None
+
+    def reweighted(self, weights: np.ndarray | None) -> "Dataset":
+        """The same rows with these weights, one for each row, in place of their own."""
+        if weights is self.weights:
+            return self
+        about = self.about.drop(columns="weight", errors="ignore")
+        return replace(self, about=about if weights is None else about.assign(weight=weights))
 
     @cached_property
     def names(self) -> list[str]:
@@ -80,7 +107,10 @@ class Dataset:
         return bool(self.about["target"].groupby(self.entities).nunique().max() == 1)
 
     def with_features(self, names: list[str]) -> "Dataset":
-        return self if names == self.names else replace(self, features=self.features[names])
+        if names == self.names:
+            return self
+        directions = {name: sign for name, sign in self.directions.items() if name in names}
+        return replace(self, features=self.features[names], directions=directions)
 
     def target(self, train: np.ndarray) -> Target:
         """Anything the target needs fitted, an index or a scale, is fitted on `train` alone."""
@@ -111,21 +141,19 @@ class Dataset:
             columns["entity"] = "entity"
         return self.about[list(columns)].rename(columns=columns)
 
-    def metadata(self) -> dict[str, Any]:
-        """Everything but the two frames, as JSON holds it."""
-        plain = ("target_name", "classes", "positive", "frequency", "day_first", "horizon", "scale_target")
-        index = self.index.model_dump(mode="json") if self.index else None
-        return {**{name: getattr(self, name) for name in plain}, "index": index}
+    @cached_property
+    def facts(self) -> DatasetFacts:
+        """Everything but the two frames."""
+        return DatasetFacts(**{name: getattr(self, name) for name in DatasetFacts.model_fields})
 
     @classmethod
-    def restore(cls, features: pd.DataFrame, about: pd.DataFrame, metadata: dict[str, Any]) -> "Dataset":
-        index = IndexSettings(**metadata["index"]) if metadata["index"] else None
-        return cls(features, about, **{**metadata, "index": index})
+    def restore(cls, features: pd.DataFrame, about: pd.DataFrame, facts: DatasetFacts) -> "Dataset":
+        return cls(features, about, **dict(facts))
 
     @cached_property
     def fingerprint(self) -> str:
         """Of the values in use, not of the file: the same table saved another way has the same one."""
-        digest = hashlib.sha256(json.dumps([self.names, self.metadata()]).encode())
+        digest = hashlib.sha256(json.dumps([self.names, self.facts.model_dump(mode="json")]).encode())
         for frame in (self.features, self.about):
             digest.update(pd.util.hash_pandas_object(frame, index=False).to_numpy().tobytes())
         return digest.hexdigest()[:16]

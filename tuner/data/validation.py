@@ -1,7 +1,7 @@
 """A study's inner and outer folds. What the study leaves open is settled the safe way."""
 
 import hashlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -89,7 +89,7 @@ class Splitter:
     def _split_periods(self, rows: np.ndarray, strata: np.ndarray | None) -> list[Split]:
         assert self.dataset.periods is not None
         periods = replace(self.dataset.periods, ordinals=self.dataset.periods.ordinals[rows])
-        ordinals, horizon = periods.ordinals, self.dataset.horizon
+        ordinals, horizon = periods.ordinals, self.dataset.gap
         if self.kind == "forward":
             return forward_splits(ordinals, self.settings.folds or FOLDS, horizon, strata)
         if self.settings.test_from is not None:
@@ -138,6 +138,31 @@ class Splitter:
 class Validation:
     inner: Splitter
     outer: Splitter
+    shares_folds: bool  # whether the inner folds are the other outer folds
+    _inner_splits: dict[int | None, list[Split]] = field(default_factory=dict)
+
+    @property
+    def is_holdout(self) -> bool:
+        return self.outer.kind == "holdout"
+
+    @property
+    def by_period(self) -> bool:
+        return self.outer.by_period
+
+    def inner_splits(self, fold: int | None) -> list[Split]:
+        """The folds inside an outer fold's training rows, counted from 0, or inside all rows for None."""
+        if fold not in self._inner_splits:
+            rows = np.arange(len(self.outer.dataset)) if fold is None else self.outer_splits[fold][0]
+            if self.shares_folds and len(self.outer_splits) >= 4:
+                others = [split for number, split in enumerate(self.outer_splits) if number != fold]
+                self._inner_splits[fold] = [(np.intersect1d(train, rows), test) for train, test in others]
+            else:
+                self._inner_splits[fold] = self.inner.split(rows)
+        return self._inner_splits[fold]
+
+    def describe(self) -> list[str]:
+        outer, inner = self.outer.describe(self.outer_splits), self.inner.describe(self.inner_splits(None))
+        return [f"Outer folds: {outer}. Inner folds: {inner}."]
 
     @cached_property
     def outer_splits(self) -> list[Split]:
@@ -159,11 +184,17 @@ def plan_validation(dataset: Dataset, settings: ValidationSettings, seed: int) -
         inner_kind = "group"
     if settings.inner.kind is None and outer_kind in ("forward", "holdout") and dataset.periods:
         inner_kind = "forward"
-    inner_folds = SMALL_TABLE_INNER_FOLDS if len(dataset) <= SMALL_TABLE else FOLDS
+    inner_folds = SMALL_TABLE_INNER_FOLDS if len(dataset) <= SMALL_TABLE and settings.inner.kind else FOLDS
     outer = _splitter(dataset, settings.outer, outer_kind, FOLDS, seed, "validation.outer")
-    return Validation(
-        _splitter(dataset, settings.inner, inner_kind, inner_folds, seed, "validation.inner"), outer
-    )
+    inner = _splitter(dataset, settings.inner, inner_kind, inner_folds, seed, "validation.inner")
+    return Validation(inner, outer, settings.inner == SplitSettings() and outer_kind in ("kfold", "group"))
+
+
+def default_metric(dataset: Dataset) -> str:
+    """The metric of a study that names none."""
+    if dataset.task == "regression":
+        return "rmse"
+    return "average_precision" if dataset.within else "balanced_accuracy"
 
 
 def _safe_kind(dataset: Dataset) -> SplitKind:

@@ -44,7 +44,7 @@ class Problem:
 
     @property
     def has_holdout(self) -> bool:
-        return self.validation.outer.kind == "holdout"
+        return self.validation.is_holdout
 
     def outer_split(self, fold: str) -> Split:
         return self.validation.outer_splits[int(fold) - 1]
@@ -53,7 +53,7 @@ class Problem:
         return np.arange(len(self.dataset)) if fold == FINAL else self.outer_split(fold)[0]
 
     def inner_splits(self, fold: str) -> list[Split]:
-        return self.validation.inner.split(self.training_rows(fold))
+        return self.validation.inner_splits(None if fold == FINAL else int(fold) - 1)
 
 
 @dataclass(frozen=True)

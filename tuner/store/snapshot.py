@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tuner.data.dataset import Dataset
+from tuner.data.facts import DatasetFacts
 from tuner.errors import InputError
 from tuner.evaluation.metrics import Predictions
 from tuner.store.layout import Record, Version, replacing
@@ -30,7 +31,7 @@ def load_dataset(version: Version) -> Dataset:
     if "dataset" not in version.header:
         raise InputError(f"Study {version.study!r} tuned a function: it has trials, but no table or model.")
     features, about = (pd.read_parquet(version.folder / f"{name}.parquet") for name in FRAMES)
-    return Dataset.restore(features, about, version.header["dataset"])
+    return Dataset.restore(features, about, DatasetFacts(**version.header["dataset"]))
 
 
 def save_predictions(

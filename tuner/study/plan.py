@@ -55,7 +55,7 @@ def plan_study(study: Study, data: str | Path | pd.DataFrame | None = None) -> P
     settings = study.settings
     check_name(study.name, "name")
     source, location, described = _find_table(study, data)
-    assembled = assemble(settings.data, source)
+    assembled = assemble(settings.data, source, study.folder)
     read_as = assembled.settings
     problem = _pose_problem(study, assembled.dataset)
 
@@ -86,7 +86,7 @@ def plan_study(study: Study, data: str | Path | pd.DataFrame | None = None) -> P
         "metric": problem.metric.name,
         "lower_is_better": problem.metric.sign < 0,
         "data_fingerprint": dataset.fingerprint,
-        "dataset": dataset.metadata(),
+        "dataset": dataset.facts.model_dump(mode="json"),
         "validation": settings.validation.model_dump(mode="json", exclude={"metric"}, exclude_defaults=True),
         "entries": entries,
         "model_data": {"entity": read_as.entity, "time": read_as.time, "lags": assembled.lags},
@@ -217,10 +217,8 @@ def _understood(problem: Problem, assembled: Assembled, described: str) -> list[
         counts = dataset.about["target"].value_counts()
         task += f" ({', '.join(f'{label}: {counts[code]:,}' for code, label in enumerate(dataset.classes))})"
     task += f", scored by {problem.metric.name}" + " of the min-max scaled target" * dataset.scale_target
-    outer = validation.outer.describe(validation.outer_splits)
-    inner = validation.inner.describe(problem.inner_splits(FINAL))
     notes = [f"{described}.", *assembled.notes, f"Using {size}.", f"{task}."]
-    notes.append(f"Outer folds: {outer}. Inner folds: {inner}.")
+    notes += validation.describe()
     if dataset.index and not dataset.horizon and set(dataset.index.columns) & set(dataset.names):
         notes.append(
             "The index is computed from the features, so a close fit shows nothing about early warning."

@@ -119,7 +119,7 @@ class _Run:
     @cached_property
     def _dependence(self) -> Record:
         overlap = len(self.held_out.rows) / np.mean([len(train) for train, _ in self.splits])
-        return {"overlap": float(overlap), "by_period": self.problem.validation.outer.by_period}
+        return {"overlap": float(overlap), "by_period": self.problem.validation.by_period}
 
     def _entry(self, name: str, search: Search | None) -> Record:
         planned = self.plan.header["entries"][name]
