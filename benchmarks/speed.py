@@ -25,7 +25,8 @@ from sklearn.preprocessing import MinMaxScaler
 from sklearn.svm import SVC
 
 import tuner
-from tuner.execution.workers import Workers, numerical_work
+from tuner.execution.attempts import numerical_work
+from tuner.execution.workers import Workers
 from tuner.search.guidance import Plain
 from tuner.search.objective import Objective
 from tuner.study.plan import plan_study

@@ -14,7 +14,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from tuner.api.estimator_objective import EstimatorObjective, keep_columns
 from tuner.errors import InputError, suggest
-from tuner.execution.workers import Workers, numerical_work
+from tuner.execution.attempts import numerical_work
+from tuner.execution.workers import Workers
 from tuner.optimizers import check_optimizer, make_optimizer
 from tuner.search.loop import Budget, search
 from tuner.space import Mask, Space, parse_dimensions

@@ -1,37 +1,40 @@
-"""Searches on a Dask cluster. A trial is too small to send, so a task is a stretch of one fold's search."""
+"""The pool on a Dask cluster. Searches stay on this machine, and their fits are the cluster's tasks."""
 
 import logging
+import math
 import pickle
+import threading
 import time
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager
+from typing import Any
 
+import cloudpickle
 from threadpoolctl import threadpool_limits
 
 from tuner.errors import Halted, InputError
-from tuner.execution.workers import Workers
-from tuner.search.loop import SearchRun
-from tuner.search.nesting import Problem, Search, run_search
-from tuner.search.replay import replay_versions
-from tuner.trial import Trial
+from tuner.execution.attempts import Attempt, attempt
+from tuner.execution.workers import Attempts
 
 CONNECT_SECONDS = 10
 WORKER_SECONDS = 60
-# A task then hands in its trials. That bounds what a kill costs, and how long a worker toils for no one.
-STRETCH_SECONDS = 10.0
-WORK_PER_REPLAY = 20  # the next task must replay the fold first, so stretches grow with that cost
+TASK_SECONDS = 0.05  # a task costs Dask some milliseconds, so quicker items travel together
 
 
 class Cluster:
-    def __init__(self, address: str, problem: Problem) -> None:
+    def __init__(self, address: str, check_worker: Callable[[], None]) -> None:
+        """`check_worker` runs on each worker before its first task, and raises `Halted` to refuse it."""
         try:
             from distributed import Client
         except ImportError:
-            raise InputError("--cluster needs Dask: pip install 'bank-tuner[cluster]'.") from None
+            raise InputError("--cluster needs Dask. Install bank-tuner with its `cluster` extra.") from None
         self._address = address
+        self._check_worker = check_worker
+        self._sent: dict[Callable[[Any], Any], Any] = {}
+        self._sending = threading.Lock()
+        self._own = threading.local()  # each thread runs one search, whose items cost about the same
         with ExitStack() as stack:
             # Dask logs a traceback for each failure that this class explains.
             log = logging.getLogger("distributed.client")
@@ -46,8 +49,7 @@ class Cluster:
                 self._client.wait_for_workers(1, timeout=WORKER_SECONDS)
             except TimeoutError:
                 raise Halted(f"The scheduler at {address} has no workers.") from None
-            # A task, not scattered data: the scheduler can give it out again when its worker dies.
-            self._problem = self._client.submit(pickle.loads, pickle.dumps(problem))
+            self.jobs = sum(self._client.nthreads().values())
             self._opened = stack.pop_all()
 
     def __enter__(self) -> "Cluster":
@@ -56,36 +58,41 @@ class Cluster:
     def __exit__(self, *error: object) -> None:
         self._opened.close()
 
-    def run(
-        self, search: Search, journalled: Mapping[str, list[Trial]], on_trial: Callable[[str, Trial], None]
-    ) -> Iterator[tuple[str, SearchRun]]:
-        """Every fold at once. Trials are reported as each task ends, and the runs yielded in order."""
-        from distributed import as_completed
+    def attempts(
+        self, function: Callable[[Any], Any], items: Sequence[Any], isolated: bool = False
+    ) -> Attempts:
+        """Dask restarts a worker that crashes, so `isolated` only gives each item a task of its own."""
+        from distributed import KilledWorker
 
-        known = {fold: list(trials) for fold, trials in journalled.items()}
-        libraries, code = replay_versions(), search.model.family.code_fingerprint()
-        runs: dict[str, SearchRun] = {}
-        pending = as_completed(loop=self._client.loop)
-
-        def submit(fold: str) -> None:
-            # As bytes, so that Dask does not search a long list of trials for futures.
-            order = pickle.dumps(_Order(search, fold, known[fold], libraries, code, STRETCH_SECONDS))
+        size = 1 if isolated else self._items_per_task(len(items))
+        chunks = [items[start : start + size] for start in range(0, len(items), size)]
+        with self._explaining_failure():
+            # As bytes, so that Dask does not search the items for futures.
+            packed = [cloudpickle.dumps(chunk) for chunk in chunks]
+            tasks = self._client.map(_run_chunk, packed, parcel=self._parcel(function), pure=False)
+        for chunk, task in zip(chunks, tasks, strict=True):
             with self._explaining_failure():
-                pending.add(self._client.submit(_run_stretch, self._problem, order, pure=False))
+                try:
+                    done: list[Attempt] = pickle.loads(task.result())
+                except KilledWorker:
+                    crash = Attempt(
+                        None, "WorkerCrashed: the Dask workers that ran it died", True, time.time()
+                    )
+                    done = [crash] * len(chunk)
+            self._own.item_seconds = sum(each.seconds for each in done) / len(done)
+            yield from done
 
-        for fold in known:
-            submit(fold)
-        for future in pending:
-            with self._explaining_failure():
-                fold, new, run = future.result()
-            for trial in new:
-                on_trial(fold, trial)
-            known[fold] += new
-            if run is None:
-                submit(fold)
-            else:
-                runs[fold] = run
-        return ((fold, runs[fold]) for fold in journalled)
+    def _items_per_task(self, count: int) -> int:
+        item_seconds = getattr(self._own, "item_seconds", math.inf)
+        return max(1, min(count, int(TASK_SECONDS / max(item_seconds, 1e-6))))
+
+    def _parcel(self, function: Callable[[Any], Any]) -> Any:
+        """A task, not scattered data: the scheduler can give it out again when its worker dies."""
+        with self._sending:
+            if function not in self._sent:
+                check, packed = cloudpickle.dumps(self._check_worker), cloudpickle.dumps(function)
+                self._sent[function] = self._client.submit(_Parcel, check, packed, pure=False)
+            return self._sent[function]
 
     @contextmanager
     def _explaining_failure(self) -> Iterator[None]:
@@ -95,67 +102,38 @@ class Cluster:
             raise
         except Exception as error:
             lost = isinstance(error, CancelledError) or self._client.status != "running"
-            problem = "was lost" if lost else f"could not run a search ({type(error).__name__}: {error})"
+            problem = "was lost" if lost else f"could not run a fit ({type(error).__name__}: {error})"
             raise Halted(
                 f"The Dask scheduler at {self._address} {problem}. "
                 "The same command resumes, with or without --cluster."
             ) from None
 
 
+class _Parcel:
+    """A function that travels between workers as bytes, and is unpacked once on each."""
+
+    def __init__(self, check_worker: bytes, function: bytes) -> None:
+        self._packed = (check_worker, function)
+        self._function: Callable[[Any], Any] | None = None
+        self._unpacking = threading.Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Parcel, self._packed
+
+    def function(self) -> Callable[[Any], Any]:
+        with self._unpacking:
+            if self._function is None:
+                pickle.loads(self._packed[0])()
+                self._function = pickle.loads(self._packed[1])
+                threadpool_limits(1)  # not put back: other tasks are running in this process
+                warnings.filterwarnings("ignore", module="sklearn")
+            return self._function
+
+
+def _run_chunk(items: bytes, parcel: _Parcel) -> bytes:
+    function = parcel.function()
+    return pickle.dumps([attempt(function, item) for item in pickle.loads(items)])
+
+
 def _is_no_error(record: logging.LogRecord) -> bool:
     return record.levelno < logging.ERROR
-
-
-@dataclass(frozen=True)
-class _Order:
-    search: Search
-    fold: str
-    journalled: list[Trial]
-    libraries: dict[str, str]
-    code: str | None
-    seconds: float
-
-
-class _TimeIsUp(Exception):
-    pass
-
-
-def _run_stretch(problem: Problem, packed: bytes) -> tuple[str, list[Trial], SearchRun | None]:
-    """The fold, its new trials, and its whole run if it has ended."""
-    order: _Order = pickle.loads(packed)
-    _check_worker(problem, order)
-    threadpool_limits(1)  # not put back: other folds are running in this process
-    warnings.filterwarnings("ignore", module="sklearn")
-    started, seconds = time.monotonic(), order.seconds
-    new: list[Trial] = []
-
-    def on_trial(trial: Trial) -> None:
-        nonlocal seconds
-        spent = time.monotonic() - started
-        if order.journalled and not new:
-            seconds = max(seconds, WORK_PER_REPLAY * (spent - trial.outcome.seconds))
-        new.append(trial)
-        if spent >= seconds:
-            raise _TimeIsUp
-
-    with suppress(_TimeIsUp), Workers(1) as workers:
-        return (
-            order.fold,
-            new,
-            run_search(problem, order.search, order.fold, workers, order.journalled, on_trial),
-        )
-    return order.fold, new, None
-
-
-def _check_worker(problem: Problem, order: _Order) -> None:
-    """A worker that differs would journal other trials, or failures that are not the candidates' fault."""
-    for name, found in replay_versions().items():
-        if found != (wanted := order.libraries[name]):
-            raise Halted(f"A Dask worker has {name} {found}, and this machine {wanted}. They must match.")
-    family = order.search.model.family
-    try:
-        family.estimator_class(problem.dataset.task)
-    except (ImportError, AttributeError) as error:
-        raise Halted(f"A Dask worker cannot import {family.name}: {error}. Install it there.") from None
-    if family.code_fingerprint() != order.code:
-        raise Halted(f"A Dask worker has other code for {family.name} than this machine. Copy it there.")

@@ -19,9 +19,15 @@ import psutil
 
 from tuner.errors import InputError, TunerError
 
+KILLED = -9  # the status after SIGKILL, which is what the system sends when memory runs out
+
 
 class WorkerCrashed(TunerError):
     """The process died: a segmentation fault, an exit, or the system's memory killer."""
+
+    def __init__(self, message: str, was_killed: bool = True) -> None:
+        super().__init__(message)
+        self.was_killed = was_killed  # from outside, so its work may not be to blame
 
 
 class Process:
@@ -37,14 +43,16 @@ class Process:
         """`function(item)` in the child. The function is sent once, and keeps its state between calls."""
         child = self._living_child()
         try:
-            request = cloudpickle.dumps((None if function is self._sent else function, item))
+            request = cloudpickle.dumps((None if function == self._sent else function, item))
         except (TypeError, pickle.PicklingError) as error:
             raise InputError(f"The work cannot be sent to another process: {error}") from None
         try:
             _send(child.stdin, request)
             reply = pickle.load(child.stdout)
         except (OSError, ValueError, EOFError, pickle.UnpicklingError):
-            raise WorkerCrashed(f"the worker process died ({_cause_of_death(child.wait())})") from None
+            status = child.wait()
+            cause = _cause_of_death(status)
+            raise WorkerCrashed(f"the worker process died ({cause})", status == KILLED) from None
         raised, result = pickle.loads(reply)
         self._sent = function if raised is None else None  # it may not have arrived
         if raised is not None:

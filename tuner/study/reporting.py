@@ -6,7 +6,7 @@ from pathlib import Path
 from sklearn.pipeline import Pipeline
 
 from tuner.errors import InputError, TunerError
-from tuner.execution.workers import describe
+from tuner.execution.attempts import describe
 from tuner.report import latex, page
 from tuner.report.blocks import Table
 from tuner.report.evidence import Evidence

@@ -13,7 +13,8 @@ from tuner.errors import Halted, TunerError
 from tuner.evaluation.intervals import Resampling
 from tuner.evaluation.metrics import Predictions, rmse
 from tuner.evaluation.summary import all_metrics, choose_winner, feature_frequency, summarise_outer
-from tuner.execution.workers import Workers, describe, numerical_work
+from tuner.execution.attempts import describe, numerical_work
+from tuner.execution.workers import Workers
 from tuner.models.forecasts import FORECASTS, last_value
 from tuner.models.pipeline import join_outputs
 from tuner.models.readable import rules_of
@@ -204,10 +205,11 @@ class _Run:
         ]
         test = OuterTest(dataset, search.model, with_training=self.problem.has_holdout)
         tested = list(
-            self.workers.map(test, tasks, search.model.family.needs_processes(len(tasks), self.workers.jobs))
+            self.workers.attempts(test, tasks, search.model.family.needs_processes(len(tasks), self.workers.jobs))
         )
-        for crash in (outcome for outcome in tested if isinstance(outcome, TunerError)):
-            raise crash
+        for crash in (outcome for outcome in tested if outcome.error):
+            raise TunerError(crash.error)
+        tested = [outcome.value for outcome in tested]
         self._assess(entry, self.held_out.beside(join_outputs([each.test for each in tested])))
         if test.with_training:
             seen = HeldOut(dataset, [(train, train) for train, _ in self.splits])

@@ -4,7 +4,7 @@ from tuner.data.new_rows import FILE_SETTINGS
 from tuner.data.panel import lag_name
 from tuner.errors import InputError
 from tuner.evaluation.summary import choose_winner
-from tuner.execution.workers import numerical_work
+from tuner.execution.attempts import numerical_work
 from tuner.models.families import find_family
 from tuner.models.forecasts import FORECASTS
 from tuner.models.pipeline import Model
