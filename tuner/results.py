@@ -35,10 +35,11 @@ class Config(Stored):
 
 
 class Calibration(Stored):
-    """Turns class scores into probabilities: softmax(slope * log scores + intercepts)."""
+    """Turns class scores into probabilities: softmax(slope * log(scores + floors) + intercepts)."""
 
     slope: float
     intercepts: list[float]  # one for each class
+    floors: list[float]  # one for each class, so that a score of 0 is not taken for certainty
 
 
 class Member(Config):
@@ -50,8 +51,7 @@ class Member(Config):
 class Recipe(Stored):
     """Everything that was chosen inside one set of training rows."""
 
-    members: list[Member]
-    calibration: Calibration | None = None  # of the members' weighted sum
+    members: list[Member]  # their calibrated log odds, or their numbers, are summed by weight
     # The class with the highest probability times its weight is predicted. None keeps the model's own labels.
     class_weights: list[float] | None = None
     interval: tuple[float, float] | None = None  # added to a predicted number, these give its interval

@@ -1,0 +1,155 @@
+"""Choosing a recipe from out-of-fold outputs. Nothing here fits a model or sees a test row."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tuner.errors import InputError
+from tuner.results import Calibration, Member, Recipe
+from tuner.selection.calibration import calibrate, fit_scaling, logits, rescaled, smoothed_targets
+from tuner.selection.combining import combine
+from tuner.selection.cutoffs import at_cutoff, class_weights_for
+from tuner.selection.goal import Contender, Goal
+from tuner.selection.weighting import blend_weights, log_loss_of, squared_loss_of
+
+INTERVAL_LEVEL = 0.9
+
+
+def recipe_of_one(contender: Contender, goal: Goal) -> Recipe:
+    """One model with its calibration and cut-off, or with its interval.
+
+    Parameters
+    ----------
+    contender : Contender
+    goal : Goal
+
+    Returns
+    -------
+    Recipe
+    """
+    calibration = _calibration(contender, goal) if goal.dataset.n_classes else None
+    return _finished([_member(contender, 1.0, calibration)], [contender], goal, goal.own_labels)
+
+
+def recipe_of_blend(contenders: Sequence[Contender], goal: Goal) -> Recipe:
+    """A few of the contenders, weighted, with the heaviest first.
+
+    Weights and slopes are positive, so a blend of monotone members is monotone.
+
+    Parameters
+    ----------
+    contenders : sequence of Contender
+        The shortlisted trials of every search, and the baselines.
+    goal : Goal
+
+    Returns
+    -------
+    Recipe
+
+    Raises
+    ------
+    InputError
+        If no contender can honour the study's `increasing` and `decreasing`.
+    """
+    eligible = _eligible(contenders, goal)
+    prior = np.ones(len(eligible))
+    calibrations: list[Calibration | None] = [None] * len(eligible)
+    if n_classes := goal.dataset.n_classes:
+        own = [_calibration(contender, goal) for contender in eligible]
+        values = np.array([logits(c, _scores(e)).T.ravel() for c, e in zip(own, eligible, strict=True)])
+        targets = smoothed_targets(goal.truth, n_classes, goal.weights)
+        weights = blend_weights(values, log_loss_of(targets * _evidence(goal)), prior)
+        # A mean of calibrated models knows more than any of them, so it is too timid until scaled again.
+        slope, intercepts = fit_scaling((weights @ values).reshape(targets.shape), targets)
+        calibrations = [rescaled(calibration, slope, intercepts) for calibration in own]
+    else:
+        values = np.array([contender.outputs.prediction for contender in eligible])
+        row_weights = goal.weights * _evidence(goal) / goal.weights.sum()
+        weights = blend_weights(values, squared_loss_of(goal.truth, row_weights), prior)
+    kept = [at for at in np.argsort(-weights, kind="stable") if weights[at] > 0]
+    members = [_member(eligible[at], float(weights[at]), calibrations[at]) for at in kept]
+    return _finished(members, [eligible[at] for at in kept], goal, own_labels=False)
+
+
+def _eligible(contenders: Sequence[Contender], goal: Goal) -> list[Contender]:
+    """Each model once, if it keeps to the directions."""
+    eligible: list[Contender] = []
+    for contender in contenders:
+        is_new = all(contender.config != earlier.config for earlier in eligible)
+        if is_new and goal.respects_directions(contender.config):
+            eligible.append(contender)
+    if not eligible:
+        raise InputError(
+            "No model of this study can honour `increasing` and `decreasing`, so there is nothing to blend. "
+            'Add a search with model = "linear" or "lightgbm".'
+        )
+    return eligible
+
+
+def _evidence(goal: Goal) -> float:
+    """How many unweighted rows the held-out rows are worth, whatever the units of their weights."""
+    weights = goal.weights
+    if goal.dataset.n_classes:
+        # The rarest class says how much is known: each of its rows counts as one.
+        counts = np.bincount(goal.truth, weights > 0)
+        rarest = weights[goal.truth == np.argmin(np.where(counts > 0, counts, np.inf))]
+        return float(weights.sum() * rarest.sum() / (rarest @ rarest))
+    return float(weights.sum() ** 2 / (weights @ weights))
+
+
+def _scores(contender: Contender) -> np.ndarray:
+    assert contender.outputs.scores is not None, "only classifiers have scores"
+    return contender.outputs.scores
+
+
+def _calibration(contender: Contender, goal: Goal) -> Calibration:
+    return calibrate(_scores(contender), goal.truth, goal.weights)
+
+
+def _member(contender: Contender, weight: float, calibration: Calibration | None) -> Member:
+    return Member(**dict(contender.config), search=contender.search, weight=weight, calibration=calibration)
+
+
+def _finished(members: list[Member], contenders: list[Contender], goal: Goal, own_labels: bool) -> Recipe:
+    """Add the interval, or the cut-off and the base rate."""
+    outputs = combine(Recipe(members=members), [contender.outputs for contender in contenders])
+    if not goal.dataset.n_classes:
+        return Recipe(members=members, interval=_interval(goal.truth - outputs.prediction, goal.weights))
+
+    shift = _base_rate_shift(goal)
+    members = [
+        member.model_copy(update={"calibration": rescaled(member.calibration, 1.0, shift)})
+        for member in members
+        if member.calibration
+    ]
+    if (costs := goal.metric.costs) is not None:
+        cutoff = costs.false_alarm / (costs.false_alarm + costs.miss)
+        class_weights = at_cutoff(cutoff, goal.dataset.positive)
+    elif own_labels:
+        return Recipe(members=members)
+    else:
+        # The metric is taken on the table's own rows, so its cut-off moves along with the probabilities.
+        class_weights = class_weights_for(goal.metric, goal.held_out.beside(outputs), goal.weights)
+        class_weights = class_weights * np.exp(-shift)
+    return Recipe(members=members, class_weights=(class_weights / class_weights.sum()).tolist())
+
+
+def _base_rate_shift(goal: Goal) -> np.ndarray:
+    """What to add to the logits to move them from the table's share of positives to the true share."""
+    dataset = goal.dataset
+    shift = np.zeros(dataset.n_classes)
+    if dataset.base_rate is not None:
+        share = smoothed_targets(goal.truth, dataset.n_classes, goal.weights)[dataset.positive].sum()
+        shift[dataset.positive] = np.log(dataset.base_rate / (1 - dataset.base_rate) * (1 - share) / share)
+    return shift
+
+
+def _interval(residuals: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
+    """Quantiles of the residuals, moved out by one row as a conformal interval's are."""
+    rows = np.count_nonzero(weights)
+    upper = min((1 + INTERVAL_LEVEL) / 2 * (rows + 1) / rows, 1.0)
+    below, above = (
+        float(np.quantile(side, upper, weights=weights, method="inverted_cdf"))
+        for side in (-residuals, residuals)
+    )
+    return -max(below, 0.0), max(above, 0.0)
