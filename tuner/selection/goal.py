@@ -3,16 +3,18 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from tuner.data.dataset import Dataset
-from tuner.evaluation.held_out import HeldOut
 from tuner.evaluation.metrics import Metric
 from tuner.models.families import Family, find_family
 from tuner.models.folds import Outputs
 from tuner.results import Config
+
+if TYPE_CHECKING:
+    from tuner.evaluation.held_out import HeldOut
 
 
 class Contender(NamedTuple):
@@ -30,7 +32,7 @@ class Goal:
 
     metric: Metric
     dataset: Dataset
-    held_out: HeldOut
+    held_out: "HeldOut"
     own_labels: bool = False  # keep the estimator's labels, as the papers do
     families: Mapping[str, Family] = field(default_factory=dict)  # by model, for those that no name finds
 
