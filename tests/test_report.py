@@ -13,7 +13,7 @@ from sklearn.metrics import roc_auc_score
 import tuner
 from tuner.data.builtin import load_builtin
 from tuner.errors import InputError
-from tuner.evaluation.metrics import Predictions, auc
+from tuner.evaluation.metrics import METRICS, Predictions
 from tuner.report import latex, models, predictions, searches
 from tuner.report.blocks import Table
 from tuner.report.drawing import panels, styled, to_svg
@@ -204,7 +204,7 @@ def test_the_area_under_the_drawn_roc_curve_is_the_reported_auc(folds):
     score = (truth + random.normal(size=300) + fold * (folds == 4)).round()
     held_out = Predictions(truth, truth, fold, np.column_stack([-score, score]))
     area = np.trapezoid(predictions.roc_curve(held_out, 1), predictions.FALSE_POSITIVE_RATES)
-    assert area == pytest.approx(auc(held_out) if folds == 4 else roc_auc_score(truth, score), abs=2e-3)
+    assert area == pytest.approx(METRICS["auc"](held_out) if folds == 4 else roc_auc_score(truth, score), abs=2e-3)
 
 
 def test_thinning_is_stated_and_keeps_the_chosen_trial(classes, index, monkeypatch, drawn):

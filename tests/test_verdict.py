@@ -2,38 +2,9 @@ import json
 
 import numpy as np
 import pandas as pd
-import pytest
 from tables import FORECAST, earnings, loans, study
 
 import tuner
-from tuner.evaluation.intervals import Resampling, estimate
-from tuner.evaluation.metrics import METRICS, Predictions
-
-
-def hits(right, truth):
-    guess = np.where(right, truth, 1 - truth)
-    return Predictions(truth, guess, np.zeros_like(truth), np.eye(2)[guess])
-
-
-def test_independent_rows_get_wilsons_interval():
-    interval = estimate(
-        METRICS["accuracy"], hits(np.arange(200) < 160, np.arange(200) % 2), Resampling([np.arange(200)], 0)
-    )
-    assert interval == pytest.approx((0.8, 0.7391, 0.8495), abs=1e-3)
-
-
-def test_copies_of_an_entitys_row_do_not_narrow_the_interval():
-    right, truth = np.arange(50) < 40, np.arange(50) % 2
-    once = estimate(METRICS["accuracy"], hits(right, truth), Resampling([np.arange(50)], 1.0))
-    repeated = hits(right.repeat(10), truth.repeat(10))
-    assert estimate(
-        METRICS["accuracy"], repeated, Resampling([np.arange(50).repeat(10)], 1.0)
-    ) == pytest.approx(once)
-
-
-def test_a_perfect_score_on_few_rows_is_not_certain():
-    perfect = hits(np.ones(40, bool), (np.arange(40) < 5).astype(int))
-    assert estimate(METRICS["balanced_accuracy"], perfect, Resampling([np.arange(40)], 1.0)).low < 0.8
 
 
 def test_compare_tells_a_clear_difference_from_none(tuner_command):

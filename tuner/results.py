@@ -65,6 +65,8 @@ class Assessment(Stored):
     confusion: list[list[int]] | None = None  # of the first repeat, by true and predicted class
     repeats: list[float] = []  # the score of each repeat, where there are several
     deviation: float | None = None  # of those scores
+    # Of a user's function only, so that comparing never needs it: the scores with groups of rows left out.
+    jackknife: list[list[float | None]] | None = None
 
 
 class FrontPoint(Stored):

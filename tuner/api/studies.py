@@ -14,8 +14,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from tuner.errors import TunerError
-from tuner.evaluation.comparison import Comparison, compare
 from tuner.report import tables
+from tuner.report.comparing import Comparison, compare
 from tuner.store.exported import ExportedModel
 from tuner.store.layout import Record, Store, Version, entries
 from tuner.store.trials_table import trials_frame

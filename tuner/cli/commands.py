@@ -59,9 +59,9 @@ def trials(arguments: Namespace) -> None:
 
 def compare(arguments: Namespace) -> None:
     from tuner.cli.display import print_comparison
-    from tuner.evaluation import comparison
+    from tuner.report import comparing
 
-    verdict = comparison.compare([_find(arguments, study) for study in arguments.studies])
+    verdict = comparing.compare([_find(arguments, study) for study in arguments.studies])
     if arguments.json:
         _print_json(asdict(verdict))
     else:

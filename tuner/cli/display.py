@@ -16,7 +16,7 @@ from tuner.store.layout import Record, Store, entries, find_entry
 from tuner.study.bundled import bundled
 
 if TYPE_CHECKING:
-    from tuner.evaluation.comparison import Comparison
+    from tuner.report.comparing import Comparison
 
 PIPED_WIDTH = 160
 FEATURES_SHOWN = 15

@@ -1,150 +1,157 @@
-"""Scores of pooled out-of-fold predictions. They run once a trial, so they skip scikit-learn's checks."""
+"""The metrics that a study can be scored by. docs/metrics.md defines them."""
 
-import math
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Literal
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Literal, Protocol
 
 import numpy as np
 
+from tuner.errors import InputError, suggest
+from tuner.evaluation import formulas, ranking
+from tuner.evaluation.predictions import Predictions, Totals
+
 Task = Literal["classification", "regression"]
+# A share lies in [0, 1], an error at or above 0, R² at or below 1 and a correlation in [-1, 1].
+# Nothing is known of the range of a user's function.
+Kind = Literal["share", "error", "r2", "correlation", "user"]
+
+DEFAULT_TOP = 0.05
+FOR_TWO_CLASSES = ("recall_at_top", "cost")
+AT_THE_BASE_RATE = ("log_loss", "brier", "cost")  # the others are taken on a matched sample as it is
 
 
-@dataclass(frozen=True)
-class Predictions:
-    """Held-out rows of all folds, end to end. Classes are codes from 0."""
-
-    truth: np.ndarray
-    prediction: np.ndarray
-    fold: np.ndarray
-    scores: np.ndarray | None = None  # rows by classes
-    positive: int = 1  # the class that precision and recall are about, when there are two
-
-    def take(self, rows: np.ndarray) -> "Predictions":
-        scores = None if self.scores is None else self.scores[rows]
-        return Predictions(self.truth[rows], self.prediction[rows], self.fold[rows], scores, self.positive)
+class Costs(Protocol):
+    @property
+    def miss(self) -> float: ...
 
     @property
-    def class_scores(self) -> np.ndarray:
-        assert self.scores is not None, "only classifiers have scores"
-        return self.scores
-
-    @cached_property
-    def confusion(self) -> np.ndarray:
-        """Counts by true class (rows) and predicted class (columns)."""
-        n = self.class_scores.shape[1]
-        return np.bincount(self.truth * n + self.prediction, minlength=n * n).reshape(n, n)
+    def false_alarm(self) -> float: ...
 
 
 @dataclass(frozen=True)
 class Metric:
+    """Call it with `Predictions` for their score."""
+
     name: str
     task: Task
-    function: Callable[[Predictions], float]
-    kind: Literal["share", "error", "r2", "correlation"]  # decides the shape of its interval
-
-    @property
-    def sign(self) -> int:
-        """1 where higher is better, -1 where lower is."""
-        return -1 if self.kind == "error" else 1
+    formula: Callable[[Predictions, Totals], np.ndarray]
+    kind: Kind
+    sign: int = 1  # 1 where higher is better, -1 where lower is
+    needs_labels: bool = False  # whether a classifier's cut-off changes the score
+    top: float | None = None  # these two are the study's, whichever metric it is scored by
+    costs: Costs | None = None
+    code: str = ""  # a fingerprint of a user's function
 
     def __call__(self, held_out: Predictions) -> float:
-        return float(self.function(held_out))
+        return float(self._scores(held_out, None, 1)[0])
+
+    def without_each(self, held_out: Predictions, groups: np.ndarray, count: int) -> np.ndarray:
+        """The score with each of `count` groups of rows left out."""
+        return self._scores(held_out, groups, count)
+
+    def _scores(self, held_out: Predictions, groups: np.ndarray | None, cases: int) -> np.ndarray:
+        if held_out.base_rate and self.name in AT_THE_BASE_RATE:
+            held_out = held_out.at_base_rate()
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return self.formula(held_out, Totals(len(held_out), held_out.weights, groups, cases))
+
+    @property
+    def identity(self) -> str:
+        """Equal for metrics that score and cut alike."""
+        parts = [self.name, self.code]
+        if self.name == "recall_at_top":
+            parts.append(f"top={self.top or DEFAULT_TOP}")
+        if self.costs:
+            parts.append(f"miss={self.costs.miss} false_alarm={self.costs.false_alarm}")
+        return " ".join(filter(None, parts))
 
 
-def accuracy(held_out: Predictions) -> float:
-    return np.count_nonzero(held_out.truth == held_out.prediction) / len(held_out.truth)
-
-
-def balanced_accuracy(held_out: Predictions) -> float:
-    rows = held_out.confusion.tolist()
-    recalls = [row[code] / sum(row) for code, row in enumerate(rows) if any(row)]
-    return sum(recalls) / len(recalls)
-
-
-def _per_class(held_out: Predictions, totals: np.ndarray) -> float:
-    """Hits over `totals` for the positive class of two, or else the mean over the classes that occur."""
-    confusion = held_out.confusion
-    shares = confusion.diagonal() / np.where(totals > 0, totals, 1)
-    if len(shares) == 2:
-        return shares[held_out.positive]
-    return shares[confusion.sum(axis=0) + confusion.sum(axis=1) > 0].mean()
-
-
-def precision(held_out: Predictions) -> float:
-    return _per_class(held_out, held_out.confusion.sum(axis=0))
-
-
-def recall(held_out: Predictions) -> float:
-    return _per_class(held_out, held_out.confusion.sum(axis=1))
-
-
-def f1(held_out: Predictions) -> float:
-    return _per_class(held_out, (held_out.confusion.sum(axis=0) + held_out.confusion.sum(axis=1)) / 2)
-
-
-def auc(held_out: Predictions) -> float:
-    """Area under the ROC curve; with many classes, the mean of each against the rest.
-
-    Rows are compared within their fold, since each fold's model has its own scale. Where no fold holds
-    two classes, as in leave-one-out, they are pooled.
-    """
-    scores = held_out.class_scores
-    areas = []
-    for code in range(1 if scores.shape[1] == 2 else 0, scores.shape[1]):
-        member = held_out.truth == code
-        for fold in (held_out.fold, np.zeros_like(held_out.fold)):
-            pairs = np.bincount(fold, member) @ np.bincount(fold, ~member)
-            if pairs:
-                areas.append(_pairs_won(scores[:, code], member, fold) / pairs)
-                break
-    return float(np.mean(areas)) if areas else math.nan
-
-
-def _pairs_won(score: np.ndarray, member: np.ndarray, fold: np.ndarray) -> float:
-    key = fold + 1j * score  # complex numbers sort by fold, then by score
-    others, members = np.sort(key[~member]), key[member]
-    below_or_tied = (others.searchsorted(members, "left") + others.searchsorted(members, "right")) / 2
-    return (below_or_tied - others.real.searchsorted(members.real, "left")).sum()
-
-
-def rmse(held_out: Predictions) -> float:
-    return math.sqrt(np.mean(np.square(held_out.truth - held_out.prediction)))
-
-
-def mae(held_out: Predictions) -> float:
-    return np.mean(np.abs(held_out.truth - held_out.prediction))
-
-
-def r2(held_out: Predictions) -> float:
-    spread = held_out.truth.var()
-    return 1 - rmse(held_out) ** 2 / spread if spread else math.nan
-
-
-def pearson_r(held_out: Predictions) -> float:
-    if np.ptp(held_out.truth) == 0 or np.ptp(held_out.prediction) == 0:
-        return 0.0
-    return np.corrcoef(held_out.truth, held_out.prediction)[0, 1]
-
-
+# Those that need no settings.
 METRICS = {
     metric.name: metric
     for metric in (
-        Metric("balanced_accuracy", "classification", balanced_accuracy, "share"),
-        Metric("accuracy", "classification", accuracy, "share"),
-        Metric("auc", "classification", auc, "share"),
-        Metric("precision", "classification", precision, "share"),
-        Metric("recall", "classification", recall, "share"),
-        Metric("f1", "classification", f1, "share"),
-        Metric("rmse", "regression", rmse, "error"),
-        Metric("mae", "regression", mae, "error"),
-        Metric("r2", "regression", r2, "r2"),
-        Metric("pearson_r", "regression", pearson_r, "correlation"),
+        Metric("balanced_accuracy", "classification", formulas.balanced_accuracy, "share", needs_labels=True),
+        Metric("accuracy", "classification", formulas.accuracy, "share", needs_labels=True),
+        Metric("auc", "classification", ranking.auc, "share"),
+        Metric("precision", "classification", formulas.precision, "share", needs_labels=True),
+        Metric("recall", "classification", formulas.recall, "share", needs_labels=True),
+        Metric("f1", "classification", formulas.f1, "share", needs_labels=True),
+        Metric("mcc", "classification", formulas.mcc, "correlation", needs_labels=True),
+        Metric("average_precision", "classification", ranking.average_precision, "share"),
+        Metric("log_loss", "classification", formulas.log_loss, "error", sign=-1),
+        Metric("brier", "classification", formulas.brier, "error", sign=-1),
+        Metric("rmse", "regression", formulas.rmse, "error", sign=-1),
+        Metric("mae", "regression", formulas.mae, "error", sign=-1),
+        Metric("r2", "regression", formulas.r2, "r2"),
+        Metric("pearson_r", "regression", formulas.pearson_r, "correlation"),
     )
 }
 
 
-def metrics_for(task: Task) -> dict[str, Metric]:
-    """The metrics that suit a task, its default first."""
-    return {name: metric for name, metric in METRICS.items() if metric.task == task}
+def metrics_for(task: Task, top: float | None = None, costs: Costs | None = None) -> dict[str, Metric]:
+    """The built-in metrics that suit a task, its default first. `cost` is among them given `costs`."""
+    metrics = [metric for metric in METRICS.values() if metric.task == task]
+    if task == "classification":
+        at_top = partial(ranking.recall_at_top, top=top or DEFAULT_TOP)
+        metrics.append(Metric("recall_at_top", task, at_top, "share"))
+        if costs:
+            cost = partial(formulas.cost, miss=costs.miss, false_alarm=costs.false_alarm)
+            metrics.append(Metric("cost", task, cost, "error", sign=-1, needs_labels=True))
+    return {metric.name: replace(metric, top=top, costs=costs) for metric in metrics}
+
+
+def make_metric(
+    task: Task,
+    metric: str | Callable[..., float],
+    top: float | None = None,
+    costs: Costs | None = None,
+    classes: Sequence[Any] | None = None,
+) -> Metric:
+    """The metric that a study asks for.
+
+    Parameters
+    ----------
+    task : {"classification", "regression"}
+    metric : str or callable
+        A built-in metric's name, "package.module:function", a function, or a scikit-learn scorer.
+    top : float, optional
+        The share of each period that `recall_at_top` examines.
+    costs : object with `miss` and `false_alarm`, optional
+        What each kind of mistake costs.
+    classes : sequence, optional
+        The labels as written, in the order of their codes. A user's function receives these.
+
+    Raises
+    ------
+    InputError
+        If the metric is unknown, or does not suit the target.
+    """
+    many_classes = classes is not None and len(classes) > 2
+    if costs and (task == "regression" or many_classes):
+        raise InputError("validation.costs: misses and false alarms need a target with two classes.")
+    if callable(metric) or ":" in metric:
+        from tuner.evaluation.user_metric import examine
+
+        user = examine(metric, (classes or (0, 1)) if task == "classification" else None)
+        return Metric(
+            user.name, task, user.formula, "user", user.sign, user.needs_labels, top, costs, user.code
+        )
+    metrics = metrics_for(task, top, costs)
+    if metric in FOR_TWO_CLASSES and many_classes:
+        raise InputError(f"validation.metric: {metric!r} needs a target with two classes.")
+    if metric == "cost" and task == "classification" and not costs:
+        raise InputError(
+            "validation.metric: 'cost' needs validation.costs, such as { miss = 20, false_alarm = 1 }."
+        )
+    if metric not in metrics:
+        raise InputError(f"validation.metric: {metric!r} is no metric for {task}. {suggest(metric, metrics)}")
+    return metrics[metric]
+
+
+def reported_metrics(metric: Metric, held_out: Predictions) -> dict[str, Metric]:
+    """The study's own metric, and every built-in one that says something about these predictions."""
+    metrics = metrics_for(metric.task, metric.top, metric.costs)
+    if held_out.n_classes != 2 or (held_out.period is None and metric.top is None):
+        metrics.pop("recall_at_top", None)
+    return metrics | {metric.name: metric}

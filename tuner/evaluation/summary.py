@@ -1,26 +1,44 @@
-"""What a result says about one search or baseline, and which of them won."""
+"""What a result says about one search, baseline or blend, and which of them won."""
 
 import math
 from collections import Counter
 from collections.abc import Sequence
 
-from tuner.evaluation.intervals import Resampling, estimate
-from tuner.evaluation.metrics import Metric, Predictions, metrics_for
-from tuner.store.layout import Record
+import numpy as np
+
+from tuner.evaluation.intervals import estimate
+from tuner.evaluation.metrics import Metric, reported_metrics
+from tuner.evaluation.predictions import Predictions
+from tuner.evaluation.resampling import Resampling
+from tuner.results import Assessment, Entry, Scores
 
 
-def all_metrics(metric: Metric, held_out: Predictions) -> dict[str, float | None]:
-    scores = {name: other(held_out) for name, other in metrics_for(metric.task).items()}
-    return {name: score if math.isfinite(score) else None for name, score in scores.items()}
+def assess(metric: Metric, repeats: Sequence[Predictions], resampling: Resampling) -> Assessment:
+    """The estimate with its interval, and every reported metric, from each repeat's held-out predictions."""
+    replicates = resampling.replicates(metric, repeats)
+    several = len(repeats) > 1 and math.isfinite(replicates.value)
+    # Only a user's function can be missing when the study is compared, so only its jackknife is kept.
+    jackknife = [[_defined(score) for score in scores] for scores in replicates.left_out]
+    return Assessment(
+        estimate=estimate(metric, replicates, repeats[0], resampling),
+        metrics=all_metrics(metric, *repeats),
+        confusion=repeats[0].confusion.tolist() if metric.task == "classification" else None,
+        repeats=replicates.repeats.tolist() if several else [],
+        deviation=float(replicates.repeats.std(ddof=1)) if several else None,
+        jackknife=jackknife if metric.kind == "user" else None,
+    )
 
 
-def summarise_outer(metric: Metric, held_out: Predictions, resampling: Resampling) -> Record:
-    interval = estimate(metric, held_out, resampling)
-    summary: Record = {"metrics": all_metrics(metric, held_out)}
-    summary["estimate"] = interval.record() if math.isfinite(interval.value) else None
-    if metric.task == "classification":
-        summary["confusion"] = held_out.confusion.tolist()
-    return summary
+def all_metrics(metric: Metric, *repeats: Predictions) -> Scores:
+    """Every reported metric's mean over the repeats."""
+    return {
+        name: _defined(np.mean([other(held_out) for held_out in repeats]))
+        for name, other in reported_metrics(metric, repeats[0]).items()
+    }
+
+
+def _defined(score: float) -> float | None:
+    return float(score) if math.isfinite(score) else None
 
 
 def feature_frequency(chosen: Sequence[list[str]], offered: list[str]) -> dict[str, float]:
@@ -29,7 +47,7 @@ def feature_frequency(chosen: Sequence[list[str]], offered: list[str]) -> dict[s
     return {name: counts[name] / len(chosen) for name in sorted(offered, key=lambda name: -counts[name])}
 
 
-def choose_winner(entries: Sequence[Record], sign: int) -> Record | None:
+def choose_winner(entries: Sequence[Entry], sign: int) -> Entry | None:
     """The best `selection_score`. In a tie fewer features win, then the earlier entry."""
-    scored = [entry for entry in entries if entry.get("selection_score") is not None]
-    return max(scored, key=lambda e: (sign * e["selection_score"], -len(e["features"])), default=None)
+    scored = [entry for entry in entries if entry.selection_score is not None]
+    return max(scored, key=lambda e: (sign * (e.selection_score or 0.0), -len(e.features)), default=None)

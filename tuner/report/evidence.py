@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from tuner.data.dataset import Dataset
-from tuner.evaluation.comparison import Comparison, compare
 from tuner.evaluation.metrics import METRICS, Metric
+from tuner.report.comparing import Comparison, compare
 from tuner.store.journal import Trials, read_journal
 from tuner.store.layout import Record, Version, entries
 from tuner.store.snapshot import OuterPredictions, load_dataset, load_predictions

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 from matplotlib.axes import Axes
 
-from tuner.evaluation.comparison import Comparison
 from tuner.report import tables
 from tuner.report.blocks import Block, Chart, Listing, Table
+from tuner.report.comparing import Comparison
 from tuner.report.drawing import (
     BLUE,
     FAINT,

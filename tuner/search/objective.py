@@ -9,6 +9,7 @@ import numpy as np
 
 from tuner.data.dataset import Dataset
 from tuner.data.splits import Split
+from tuner.evaluation.held_out import HeldOut
 from tuner.evaluation.metrics import Metric, Predictions
 from tuner.models.families import load
 from tuner.models.folds import Fold, FoldEvaluator, Outputs
@@ -18,27 +19,6 @@ from tuner.search.guidance import Guidance
 from tuner.trial import Candidate, Outcome
 
 MOST_CACHED_CELLS = 250_000_000  # 2 GB of prepared folds
-
-
-class HeldOut:
-    """The truth for some splits' test rows, to set any model's outputs beside."""
-
-    def __init__(self, dataset: Dataset, splits: Sequence[Split]) -> None:
-        self.targets = [dataset.target(train) for train, _ in splits]
-        self.rows = np.concatenate([test for _, test in splits])
-        self.fold = np.repeat(np.arange(len(splits)), [len(test) for _, test in splits])
-        self._positive = dataset.positive
-        self._units = np.array([(t.offset, t.scale) for t in self.targets])[self.fold].T
-        self._scaled = dataset.scale_target
-        truths = [target.values[test] for target, (_, test) in zip(self.targets, splits, strict=True)]
-        self._truth = self._for_scoring(np.concatenate(truths))
-
-    def beside(self, outputs: Outputs) -> Predictions:
-        prediction = self._for_scoring(outputs.prediction)
-        return Predictions(self._truth, prediction, self.fold, outputs.scores, self._positive)
-
-    def _for_scoring(self, values: np.ndarray) -> np.ndarray:
-        return (values - self._units[0]) / self._units[1] if self._scaled else values
 
 
 @dataclass(frozen=True)

@@ -10,18 +10,19 @@ from typing import Any
 import numpy as np
 
 from tuner.errors import Halted, TunerError
-from tuner.evaluation.intervals import Resampling
-from tuner.evaluation.metrics import Predictions, rmse
-from tuner.evaluation.summary import all_metrics, choose_winner, feature_frequency, summarise_outer
+from tuner.evaluation.held_out import HeldOut
+from tuner.evaluation.metrics import METRICS, Predictions
+from tuner.evaluation.resampling import Resampling
+from tuner.evaluation.summary import all_metrics, assess, choose_winner, feature_frequency
 from tuner.execution.attempts import describe, numerical_work
 from tuner.execution.workers import Workers
 from tuner.models.forecasts import FORECASTS, last_value
 from tuner.models.pipeline import join_outputs
 from tuner.models.readable import rules_of
 from tuner.models.warm_up import warm_up
+from tuner.results import Entry
 from tuner.search.loop import SearchRun
 from tuner.search.nesting import OuterTest, Search, fit_on_all_rows, run_search
-from tuner.search.objective import HeldOut
 from tuner.store.layout import Record, Store, Version, digest
 from tuner.store.recording import Recording, recording
 from tuner.store.snapshot import save_dataset, save_predictions
@@ -81,7 +82,7 @@ class _Run:
         plan, problem, dataset = self.plan, self.problem, self.problem.dataset
         searches = [self._entry(search.name, search) for search in plan.searches]
         baselines = [self._entry(name, baseline) for name, baseline in plan.baselines.items()]
-        winner = choose_winner([*searches, *baselines], problem.metric.sign)
+        winner = choose_winner([Entry(**e) for e in (*searches, *baselines)], problem.metric.sign)
         file = f"predictions-{digest(plan.budgets, 8)}.npz" if self.predictions else None
         if file:
             save_predictions(self.version, file, self.held_out.rows, self.predictions)
@@ -96,7 +97,7 @@ class _Run:
             if dataset.classes and dataset.n_classes == 2
             else None,
             "metric": problem.metric.name,
-            "winner": winner and winner["name"],
+            "winner": winner and winner.name,
             "winner_chosen_on": "outer folds" if self._outer_folds_choose else "inner folds",
             "searches": searches,
             "baselines": baselines,
@@ -205,7 +206,9 @@ class _Run:
         ]
         test = OuterTest(dataset, search.model, with_training=self.problem.has_holdout)
         tested = list(
-            self.workers.attempts(test, tasks, search.model.family.needs_processes(len(tasks), self.workers.jobs))
+            self.workers.attempts(
+                test, tasks, search.model.family.needs_processes(len(tasks), self.workers.jobs)
+            )
         )
         for crash in (outcome for outcome in tested if outcome.error):
             raise TunerError(crash.error)
@@ -240,12 +243,12 @@ class _Run:
 
     @cached_property
     def _naive_error(self) -> float:
-        return rmse(self._forecast_on(last_value, self.splits))
+        return METRICS["rmse"](self._forecast_on(last_value, self.splits))
 
     def _assess(self, entry: Record, held_out: Predictions) -> None:
         dataset = self.problem.dataset
-        resampling = Resampling.of(dataset, self.held_out.rows, **self._dependence)
-        entry |= summarise_outer(self.problem.metric, held_out, resampling)
+        resampling = Resampling.of(dataset, [self.held_out.rows], **self._dependence)
+        entry |= assess(self.problem.metric, [held_out], resampling).model_dump(exclude_unset=True)
         if dataset.horizon and dataset.task == "regression" and self._naive_error:
-            entry["metrics"]["theils_u"] = rmse(held_out) / self._naive_error
+            entry["metrics"]["theils_u"] = METRICS["rmse"](held_out) / self._naive_error
         self.predictions[entry["name"]] = held_out

@@ -8,6 +8,7 @@ from tuner.execution.attempts import numerical_work
 from tuner.models.families import find_family
 from tuner.models.forecasts import FORECASTS
 from tuner.models.pipeline import Model
+from tuner.results import Entry
 from tuner.search.nesting import fit_on_all_rows
 from tuner.store.exported import ExportedModel
 from tuner.store.layout import Record, Version, entries, find_entry
@@ -25,9 +26,13 @@ def choose_entry(version: Version, name: str | None) -> Record:
     result = version.result()
     if name is None:
         models = [entry for entry in entries(result) if entry["model"] not in ("dummy", *FORECASTS)]
-        if (best := choose_winner(models, -1 if version.header["lower_is_better"] else 1)) is None:
+        if (
+            best := choose_winner(
+                [Entry(**entry) for entry in models], -1 if version.header["lower_is_better"] else 1
+            )
+        ) is None:
             raise InputError(f"Study {version.study!r} has no finished model.")
-        return best
+        return find_entry(result, best.name)
     entry = find_entry(result, name)
     if entry["model"] in FORECASTS or entry["error"]:
         raise InputError(f"{name} has no model: {entry['error'] or 'it only repeats the past'}.")

@@ -1,0 +1,59 @@
+"""The truth of some splits' test rows, to set any model's outputs beside."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from tuner.data.dataset import Dataset
+from tuner.data.splits import Split
+from tuner.evaluation.predictions import Predictions
+from tuner.models.folds import Outputs
+
+PERIODS_IN_A_YEAR = {"year": 1, "half": 2, "quarter": 4, "month": 12}
+DAYS_IN_A_PERIOD = {"week": 7, "day": 1}
+
+
+class HeldOut:
+    def __init__(self, dataset: Dataset, splits: Sequence[Split]) -> None:
+        self.targets = [dataset.target(train) for train, _ in splits]
+        self.rows = np.concatenate([test for _, test in splits])
+        self.fold = np.repeat(np.arange(len(splits)), [len(test) for _, test in splits])
+        self._units = None
+        if dataset.scale_target:
+            self._units = np.array([(target.offset, target.scale) for target in self.targets])[self.fold].T
+        truths = [target.values[test] for target, (_, test) in zip(self.targets, splits, strict=True)]
+        truth = self._for_scoring(np.concatenate(truths))
+        self._perfect = described(Predictions(truth, truth, self.fold), dataset, self.rows)
+
+    def beside(self, outputs: Outputs) -> Predictions:
+        """`outputs` are for the test rows of every split, end to end."""
+        return replace(self._perfect, prediction=self._for_scoring(outputs.prediction), scores=outputs.scores)
+
+    def _for_scoring(self, values: np.ndarray) -> np.ndarray:
+        return values if self._units is None else (values - self._units[0]) / self._units[1]
+
+
+def described(predictions: Predictions, dataset: Dataset, rows: np.ndarray) -> Predictions:
+    """Predictions for these rows of a dataset, with what it knows of them: weights, periods and classes."""
+    period = year = None
+    if dataset.periods is not None:
+        period = dataset.periods.ordinals[rows]
+        year = years_of(period, dataset.periods.frequency)
+    return replace(
+        predictions,
+        positive=dataset.positive,
+        weights=None if dataset.weights is None else dataset.weights[rows],
+        period=period,
+        year=year,
+        base_rate=dataset.base_rate,
+    )
+
+
+def years_of(periods: np.ndarray, frequency: str) -> np.ndarray | None:
+    if frequency in PERIODS_IN_A_YEAR:
+        return periods // PERIODS_IN_A_YEAR[frequency]
+    if frequency in DAYS_IN_A_PERIOD:
+        days = np.datetime64("0000-12-31") + periods * DAYS_IN_A_PERIOD[frequency] + (frequency == "week")
+        return days.astype("datetime64[Y]").astype(np.int64) + 1970
+    return None
