@@ -14,12 +14,29 @@ FINAL = "final"  # the fold name of the search on all rows; outer folds are "1",
 Status = Literal["finished", "failed", "pruned"]
 
 
+class Bar(NamedTuple):
+    """What a candidate must meet after each fold or step, or else be dropped."""
+
+    limits: tuple[float, ...]  # none for the last step, when the work is done anyway
+    sign: int  # 1 if a higher score is better, -1 if a lower one is
+    averaged: bool  # whether the mean of the scores so far counts, or the latest
+    loss: float  # a dropped candidate is taken to be no better than this
+
+    def drops(self, scores: Sequence[float]) -> bool:
+        """Whether a candidate with these scores so far is hopeless."""
+        if not 0 < len(scores) <= len(self.limits):
+            return False
+        standing = sum(scores) / len(scores) if self.averaged else scores[-1]
+        return self.sign * standing < self.sign * self.limits[len(scores) - 1]
+
+
 @dataclass(frozen=True, eq=False)
 class Candidate:
     """One point of a space. An inactive parameter is absent; a mask of None keeps every feature."""
 
     params: dict[str, Any]
     mask: np.ndarray | None = None
+    bar: Bar | None = None  # only on its way to be evaluated, in a search that prunes
 
     @cached_property
     def key(self) -> tuple[str, bytes]:
@@ -78,6 +95,23 @@ def improvements(trials: Iterable[Trial]) -> list[Trial]:
         if best_trial([*curve[-1:], trial]) is trial:
             curve.append(trial)
     return curve
+
+
+def pareto_front(trials: Iterable[Trial], signs: Sequence[int]) -> list[Trial]:
+    """The trials that no other beats in one objective and matches in the rest, by the first objective.
+
+    A sign is 1 where a higher value is better, and -1 where a lower one is.
+    """
+    finished = [trial for trial in trials if trial.outcome.status == "finished"]
+    if not finished:
+        return []
+    losses = -np.array(signs) * np.array([trial.outcome.values for trial in finished])
+    front: list[int] = []
+    for row in np.lexsort(losses.T[::-1]).tolist():  # in this order, only an earlier row can beat it
+        ahead = losses[front]
+        if not ((ahead <= losses[row]).all(axis=1) & (ahead < losses[row]).any(axis=1)).any():
+            front.append(row)
+    return [finished[row] for row in front]
 
 
 def _size_then_number(trial: Trial) -> tuple[int, int]:

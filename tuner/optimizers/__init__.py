@@ -1,58 +1,171 @@
 """Ask-and-tell optimizers over a space's unit cube. They never see data or models."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from importlib import import_module
-from typing import Protocol
+from typing import Any
 
 import numpy as np
+from pydantic import ValidationError
 
 from tuner.errors import InputError, suggest
+from tuner.optimizers.contract import Losses, Optimizer, Options
 from tuner.space import Space
 
-# By name, so that a study loads only the libraries it uses.
+__all__ = ["OPTIMIZERS", "Optimizer", "Options", "check_optimizer", "make_optimizer", "stated_options"]
+
+# By name, and each imports its library when it is built, so that a study loads only what it uses.
 OPTIMIZERS = {
     "pso": "tuner.optimizers.swarm:ParticleSwarm",
     "tpe": "tuner.optimizers.samplers:Tpe",
-    "random": "tuner.optimizers.samplers:Random",
-    "grid": "tuner.optimizers.samplers:Grid",
+    "cmaes": "tuner.optimizers.evolution:Cmaes",
+    "nsga2": "tuner.optimizers.samplers:Nsga2",
+    "auto": "tuner.optimizers.staged:Staged",
+    "random": "tuner.optimizers.blind:Random",
+    "grid": "tuner.optimizers.blind:Grid",
 }
+Stated = Mapping[str, Any] | None
 
 
-class Optimizer(Protocol):
-    """The same seed and losses give the same points, whatever the budget or the number of workers."""
+def check_optimizer(
+    name: str, space: Space, place: str = "optimizer", options: Stated = None, objectives: int = 1
+) -> None:
+    """Refuse an optimizer that is unknown, has other options, or cannot do this search.
 
-    def __init__(self, space: Space, seed: int, starts: Sequence[np.ndarray]) -> None:
-        """`starts` are promising points to try first."""
+    Parameters
+    ----------
+    name : str
+        A key of `OPTIMIZERS`, or "package.module:Class" for an Optuna sampler or an optimizer.
+    space : Space
+    place : str
+        Where the user wrote it, for the message.
+    options : mapping, optional
+    objectives : int
+        How many values each trial gives.
+    """
+    kind = _find(name, place)
+    if objectives > 1 and not getattr(kind, "several_objectives", False):
+        able = [other for other in OPTIMIZERS if getattr(_find(other), "several_objectives", False)]
+        raise InputError(f"{place}: {name} takes one objective. For several, use one of: {', '.join(able)}.")
+    if (settings := _read_options(kind, name, options, place)) is not None:
+        settings.check(space, objectives, place)
 
-    def ask(self) -> Sequence[np.ndarray]:
-        """The next batch of points; empty when there are no more."""
 
-    def tell(self, losses: Sequence[float]) -> None:
-        """The last batch's losses in the order asked; infinite for a failure."""
+def make_optimizer(
+    name: str,
+    space: Space,
+    seed: int,
+    starts: Sequence[np.ndarray] = (),
+    options: Stated = None,
+    trials: int | None = None,
+    objectives: int = 1,
+) -> Optimizer:
+    """An optimizer that proposes `starts` first, in order.
 
-
-def check_optimizer(name: str, space: Space, place: str = "optimizer") -> None:
-    if name not in OPTIMIZERS:
-        raise InputError(f"{place}: unknown optimizer {name!r}. {suggest(name, OPTIMIZERS)}")
-    if name == "grid":
-        space.check_grid(place)
-
-
-def make_optimizer(name: str, space: Space, seed: int, starts: Sequence[np.ndarray] = ()) -> Optimizer:
+    Parameters
+    ----------
+    name, space, options, objectives
+        As for `check_optimizer`.
+    seed : int
+    starts : sequence of points
+    trials : int, optional
+        The budget. Only an option that says so, such as a falling inertia, depends on it.
+    """
     if space.size == 1:
-        return _OnePoint(space, seed, starts)
-    module, class_name = OPTIMIZERS[name].split(":")
-    return getattr(import_module(module), class_name)(space, seed, starts)
+        return _StartsFirst([space.start()], _Finished)
+    kind = _find(name)
+    extras: dict[str, Any] = {"objectives": objectives} if objectives > 1 else {}
+    if (settings := _read_options(kind, name, options)) is not None:
+        extras["options"] = settings.for_budget(trials)
+    return _StartsFirst(starts, partial(kind, space, seed, starts, **extras))
 
 
-class _OnePoint:
-    """A fixed config needs no library."""
+def stated_options(name: str, options: Stated, trials: int | None) -> dict[str, Any]:
+    """The options as JSON values, with the budget where they follow it: part of a search's identity."""
+    settings = _read_options(_find(name), name, options)
+    if settings is None:
+        return {}
+    stated = settings.for_budget(trials).model_dump(exclude_unset=True)
+    return json.loads(json.dumps(stated, default=_name_of))
 
-    def __init__(self, space: Space, seed: int, starts: Sequence[np.ndarray]) -> None:
-        self._points = [space.start()]
+
+def _find(name: str, place: str = "optimizer") -> Any:
+    if not isinstance(name, str) or (name not in OPTIMIZERS and ":" not in name):
+        raise InputError(f"{place}: unknown optimizer {name!r}. {suggest(name, OPTIMIZERS)}")
+    module_name, _, class_name = OPTIMIZERS.get(name, name).partition(":")
+    try:
+        module = import_module(module_name)
+    except (ImportError, ValueError, TypeError) as error:
+        raise InputError(f"{place}: cannot import {name!r}: {error}.") from None
+    kind = getattr(module, class_name, None)
+    if kind is None:
+        classes = [other for other in dir(module) if other[0].isupper()]
+        raise InputError(f"{place}: {module_name} has no {class_name!r}. {suggest(class_name, classes)}")
+    if hasattr(kind, "sample_independent"):
+        from tuner.optimizers.samplers import optimizer_for
+
+        return optimizer_for(kind)
+    if name not in OPTIMIZERS and not (hasattr(kind, "ask") and hasattr(kind, "tell")):
+        raise InputError(f"{place}: {name} is neither an Optuna sampler nor a class with ask and tell.")
+    return kind
+
+
+def _read_options(kind: Any, name: str, options: Stated, place: str = "optimizer") -> Options | None:
+    if options is not None and not isinstance(options, Mapping):
+        raise InputError(f"{place}: options must map names to values; got {options!r}.")
+    model: type[Options] | None = getattr(kind, "Options", None)
+    if options and not (model and model.model_fields):
+        raise InputError(f"{place}: {name} takes no options; got {', '.join(map(str, options))}.")
+    if model is None:
+        return None
+    try:
+        return model.model_validate(dict(options or {}))
+    except ValidationError as error:
+        first = error.errors()[0]
+        key = first["loc"][0]
+        if first["type"] == "extra_forbidden":
+            problem = f"{name} has no option {key!r}. {suggest(key, model.model_fields)}"
+        else:
+            reason = first["msg"].removeprefix("Value error, ").removeprefix("Input ")
+            problem = f"the option {key} {reason}; got {first['input']!r}."
+        raise InputError(f"{place}: {problem}") from None
+
+
+def _name_of(value: Any) -> str:
+    return getattr(value, "__qualname__", type(value).__qualname__)
+
+
+class _StartsFirst:
+    """Builds the optimizer only when the starts are spent, since its library can cost more than they do."""
+
+    def __init__(self, starts: Sequence[np.ndarray], build: Callable[[], Optimizer]) -> None:
+        self._starts = list(starts)
+        self._start_losses: Losses = []
+        self._build = build
+        self._optimizer: Optimizer | None = None
 
     def ask(self) -> Sequence[np.ndarray]:
-        return self._points
+        if self._starts and not self._start_losses:
+            return self._starts
+        if self._optimizer is None:
+            self._optimizer = self._build()
+            if self._starts and hasattr(self._optimizer, "tell_starts"):
+                self._optimizer.tell_starts(self._start_losses)
+        return self._optimizer.ask()
 
-    def tell(self, losses: Sequence[float]) -> None:
-        self._points = []
+    def tell(self, losses: Losses) -> None:
+        if self._optimizer is None:
+            self._start_losses = list(losses)
+        else:
+            self._optimizer.tell(losses)
+
+
+class _Finished:
+    """What follows the one candidate of a fixed config."""
+
+    def ask(self) -> Sequence[np.ndarray]:
+        return []
+
+    def tell(self, losses: Losses) -> None:
+        """There is nothing to learn."""

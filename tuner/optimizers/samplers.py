@@ -1,171 +1,190 @@
-"""TPE, random and grid search on Optuna."""
+"""Optuna's samplers as optimizers: TPE, NSGA-II, and any other by name."""
 
-import math
+import inspect
+import warnings
 from collections.abc import Sequence
-from typing import Any
+from functools import cache
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 import numpy as np
-import optuna
-from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
-from optuna.samplers import BaseSampler, RandomSampler, TPESampler
-from optuna.trial import create_trial
+from pydantic import ConfigDict, Field, StrictBool, StrictInt
 
-from tuner.space import Choice, Space
+from tuner.errors import InputError, suggest
+from tuner.optimizers.contract import Losses, Options
+from tuner.optimizers.masks import MaskSampler
+from tuner.space import Space
 
-BATCH = 8
-# TPE's cost grows with its history, so it sees only the best and the latest proposals.
-BEST_KEPT = 20
-LATEST_KEPT = 100
-# A proposal costs more than a fast trial, so with a mask, or in a long search, each yields several points.
-MASKS_PER_PROPOSAL = 4
-NEIGHBOURS_PER_PROPOSAL = 8
-LONG_SEARCH = 200
-ELITE_MASKS = 20
+if TYPE_CHECKING:
+    from tuner.optimizers.optuna_study import CubeStudy
 
+REHEARSED_TRIALS = 12  # past the ten that most samplers draw at random
+USUAL_BATCH = 4
+# TPE's cost grows with its history, so in a long search it keeps only the best and the latest trials.
+LONGEST_HISTORY = 600
+BEST_KEPT = 25
+LATEST_KEPT = 375
+MOST_NUDGES = 20
 
-def _new_study(sampler: BaseSampler) -> optuna.Study:
-    """A study in memory. `optuna.create_study` would write to the user's log."""
-    storage = optuna.storages.InMemoryStorage()
-    logger = optuna.logging.get_logger("optuna.storages._in_memory")
-    logger.addFilter(_drop_record)
-    try:
-        storage.create_new_study([optuna.study.StudyDirection.MINIMIZE], "search")
-    finally:
-        logger.removeFilter(_drop_record)
-    return optuna.Study("search", storage, sampler)
+Chance = Annotated[float, Field(ge=0, le=1, strict=True)]
 
 
-def _drop_record(record: object) -> bool:
-    return False
+class SamplerOptions(Options):
+    """The sampler's own arguments, and `batch`."""
+
+    model_config = ConfigDict(extra="allow")
+    sampler: ClassVar[Any]  # its class, or its name in optuna.samplers
+
+    batch: StrictInt | None = Field(None, ge=1, le=10_000)  # how many trials are proposed at once
+
+    def arguments(self) -> dict[str, Any]:
+        return {name: value for name, value in self if name != "batch" and value is not None}
+
+    def open(self, space: Space, seed: int, objectives: int, mask_axes: int) -> "CubeStudy":
+        from tuner.optimizers.optuna_study import CubeStudy, make_sampler
+
+        return CubeStudy(space, make_sampler(self._kind(), self.arguments(), seed), objectives, mask_axes)
+
+    def check(self, space: Space, objectives: int, place: str) -> None:
+        """Nothing says what a sampler can do, so it rehearses. The typed options need no rehearsal."""
+        if isinstance(self.sampler, str) and not self.model_extra:
+            return
+        kind = self._kind()
+        parameters = inspect.signature(kind).parameters
+        takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
+        for name in self.arguments():
+            if name == "seed":
+                raise InputError(f"{place}: a sampler takes the search's seed, so seed is not an option.")
+            if name not in parameters and not takes_any:
+                valid = [*parameters, "batch"]
+                raise InputError(f"{place}: {kind.__name__} has no option {name!r}. {suggest(name, valid)}")
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                self._rehearse(space, objectives)
+        except Exception as error:
+            raise InputError(f"{place}: {kind.__name__} cannot do this search: {error}") from None
+
+    def _rehearse(self, space: Space, objectives: int) -> None:
+        study = self.open(space, 0, objectives, space.n_mask_axes)
+        for trial in range(REHEARSED_TRIALS):
+            if not study.is_exhausted:
+                study.ask()
+                study.tell([[float(trial)] * objectives])
+
+    def _kind(self) -> Any:
+        from optuna import samplers
+
+        return getattr(samplers, self.sampler) if isinstance(self.sampler, str) else self.sampler
 
 
-class _Sampled:
-    """Optuna proposes the parameters. Masks are drawn in NumPy: Optuna takes 44 ms for 60 booleans."""
+class Sampled:
+    """The sampler proposes everything. A mask is a unit for each feature, as it is for the swarm."""
 
-    def __init__(self, space: Space, seed: int, sampler: BaseSampler) -> None:
+    Options = SamplerOptions
+    several_objectives = True
+
+    def __init__(
+        self,
+        space: Space,
+        seed: int,
+        starts: Sequence[np.ndarray],
+        options: SamplerOptions,
+        objectives: int = 1,
+    ) -> None:
+        self._study = options.open(space, seed, objectives, space.n_mask_axes)
+        self._starts = starts
+        self._batch = options.batch or options.arguments().get("population_size", USUAL_BATCH)
+
+    def tell_starts(self, losses: Losses) -> None:
+        self._study.add(self._starts, losses)
+
+    def ask(self) -> Sequence[np.ndarray]:
+        return [] if self._study.is_exhausted else [self._study.ask() for _ in range(self._batch)]
+
+    def tell(self, losses: Losses) -> None:
+        self._study.tell(losses)
+
+
+@cache
+def optimizer_for(sampler: type) -> type[Sampled]:
+    """The optimizer that runs a class of Optuna sampler."""
+    options = type("NamedOptions", (SamplerOptions,), {"sampler": sampler, "__module__": __name__})
+    return type(sampler.__name__, (Sampled,), {"Options": options})
+
+
+class Nsga2Options(SamplerOptions):
+    sampler: ClassVar[Any] = "NSGAIISampler"
+
+    population_size: StrictInt = Field(20, ge=2, le=10_000)  # as many as a swarm has particles
+    mutation_prob: Chance | None = None
+    crossover_prob: Chance | None = None
+    swapping_prob: Chance | None = None
+
+
+class Nsga2(Sampled):
+    """With one objective it is a genetic algorithm with tournaments, uniform crossover and elitism."""
+
+    Options = Nsga2Options
+
+
+class TpeOptions(SamplerOptions):
+    sampler: ClassVar[Any] = "TPESampler"
+
+    n_startup_trials: StrictInt | None = Field(None, ge=0)
+    n_ei_candidates: StrictInt | None = Field(None, ge=1)
+    constant_liar: StrictBool | None = None
+
+
+class Tpe:
+    """Optuna proposes the parameters. Masks are drawn in NumPy, since Optuna takes 44 ms for 60 features."""
+
+    Options = TpeOptions
+    several_objectives = True
+
+    def __init__(
+        self, space: Space, seed: int, starts: Sequence[np.ndarray], options: TpeOptions, objectives: int = 1
+    ) -> None:
         self._space = space
         self._random = np.random.default_rng(seed)
-        self._study = _new_study(sampler)
-        self._distributions: dict[str, BaseDistribution] = {
-            str(index): CategoricalDistribution(axis.grid())
-            if isinstance(axis, Choice)
-            else FloatDistribution(0.0, 1.0)
-            for index, axis in enumerate(space.axes)
-        }
+        self._study = options.open(space, seed, objectives, mask_axes=0) if space.axes else None
+        self._masks = MaskSampler(space, self._random)
+        self._batch = options.batch or USUAL_BATCH
+        self._starts = starts
+        self._seen = {space.decode(start).key for start in starts}
+        self._proposed: list[np.ndarray] = []
+        self._nudged: list[np.ndarray] = []
 
-    def _propose(self) -> tuple[optuna.Trial, list[float]]:
-        trial = self._study.ask(self._distributions)
-        params = trial.params
-        return trial, [params[name] for name in self._distributions]
-
-    def _enqueue(self, point: np.ndarray) -> None:
-        self._study.enqueue_trial(dict(zip(self._distributions, point.tolist(), strict=False)))
-
-    def _forget(self) -> None:
-        self._study = _new_study(self._study.sampler)
-
-
-class Random(_Sampled):
-    def __init__(self, space: Space, seed: int, starts: Sequence[np.ndarray]) -> None:
-        super().__init__(space, seed, RandomSampler(seed))
-        self._starts = list(starts)
+    def tell_starts(self, losses: Losses) -> None:
+        self._masks.tell(self._starts, losses)
+        if self._study:
+            self._study.add(self._starts, losses)
 
     def ask(self) -> Sequence[np.ndarray]:
-        masks = self._random.uniform(size=(BATCH, self._space.n_mask_axes))
-        return self._starts or [np.concatenate([self._propose()[1], mask]) for mask in masks]
+        self._proposed, self._nudged = [], []
+        for _ in range(self._batch):
+            units = self._study.ask() if self._study else []
+            point = np.concatenate([units, self._masks.draw()])
+            self._proposed.append(point)
+            if not self._is_new(point):
+                self._nudged += self._new_point_near(point)
+        return self._proposed + self._nudged
 
-    def tell(self, losses: Sequence[float]) -> None:
-        self._starts = []
-        self._forget()
+    def tell(self, losses: Losses) -> None:
+        self._masks.tell(self._proposed + self._nudged, losses)
+        if self._study:
+            self._study.tell(losses[: self._batch])
+            self._study.add(self._nudged, losses[self._batch :])
+            self._study.forget(LONGEST_HISTORY, BEST_KEPT, LATEST_KEPT)
 
+    def _is_new(self, point: np.ndarray) -> bool:
+        count = len(self._seen)
+        self._seen.add(self._space.decode(point).key)
+        return len(self._seen) > count
 
-class Grid(_Sampled):
-    """Every point once, shuffled so that a budget short of the grid still spans it."""
-
-    def __init__(self, space: Space, seed: int, starts: Sequence[np.ndarray]) -> None:
-        super().__init__(space, seed, RandomSampler(seed))
-        self._waiting = self._random.permutation(np.array(list(space.grid())))
-
-    def ask(self) -> Sequence[np.ndarray]:
-        batch, self._waiting = np.split(self._waiting, [8 * BATCH])
-        for point in batch:
-            self._enqueue(point)
-            point[: len(self._distributions)] = self._propose()[1]
-        return list(batch)
-
-    def tell(self, losses: Sequence[float]) -> None:
-        self._forget()
-
-
-class Tpe(_Sampled):
-    """Each proposal is tried on several masks, drawn by how often the best ones keep each feature."""
-
-    def __init__(self, space: Space, seed: int, starts: Sequence[np.ndarray]) -> None:
-        super().__init__(space, seed, TPESampler(seed=seed))
-        self._told = 0
-        self._is_range = np.array([not isinstance(axis, Choice) for axis in space.axes], dtype=bool)
-        self._starts = list(starts)
-        self._asked: list[optuna.Trial] = []
-        self._points: list[np.ndarray] = []
-        self._elite: list[tuple[float, np.ndarray]] = []
-        if starts:
-            self._enqueue(starts[0])
-
-    def ask(self) -> Sequence[np.ndarray]:
-        if self._starts:
-            self._asked, self._points, self._starts = [self._propose()[0]], self._starts, []
-            return self._points
-        if self._space.mask:
-            proposals = [self._propose() for _ in range(BATCH // MASKS_PER_PROPOSAL)]
-            repeated = (units for _, units in proposals for _ in range(MASKS_PER_PROPOSAL))
-            self._points = [np.concatenate([units, self._draw_mask()]) for units in repeated]
-        elif self._is_long:
-            proposals = [self._propose()]
-            self._points = self._neighbours(np.array(proposals[0][1]))
-        else:
-            proposals = [self._propose() for _ in range(BATCH)]
-            self._points = [np.array(units) for _, units in proposals]
-        self._asked = [trial for trial, _ in proposals]
-        return self._points
-
-    def tell(self, losses: Sequence[float]) -> None:
-        """A failure's infinity steers TPE away."""
-        for trial, shared in zip(self._asked, np.reshape(losses, (len(self._asked), -1)), strict=True):
-            self._study.tell(trial, float(shared.min() if self._space.mask else shared[0]))
-        if self._space.mask:
-            self._remember_masks(losses)
-        elif self._is_long and (best := int(np.argmin(losses))):
-            params = dict(zip(self._distributions, self._points[best].tolist(), strict=True))
-            neighbour = create_trial(params=params, distributions=self._distributions, value=losses[best])
-            self._study.add_trial(neighbour)
-        self._told += len(losses)
-        history = self._study.get_trials(deepcopy=False)
-        if len(history) > 1.5 * (BEST_KEPT + LATEST_KEPT):
-            kept = sorted(history[:-LATEST_KEPT], key=_value)[:BEST_KEPT]
-            self._forget()
-            self._study.add_trials([*kept, *history[-LATEST_KEPT:]])
-
-    @property
-    def _is_long(self) -> bool:
-        return self._told >= LONG_SEARCH and bool(self._is_range.any())
-
-    def _neighbours(self, proposal: np.ndarray) -> list[np.ndarray]:
-        """The proposal, then steps from it of a thousandth to a tenth of each range."""
-        shape = (NEIGHBOURS_PER_PROPOSAL - 1, len(proposal))
-        steps = self._random.normal(size=shape) * np.geomspace(0.001, 0.1, shape[0])[:, None]
-        return [proposal, *(proposal + steps * self._is_range).clip(0, 1)]
-
-    def _remember_masks(self, losses: Sequence[float]) -> None:
-        masks = [self._space.decode(point).mask for point in self._points]
-        self._elite += [pair for pair in zip(losses, masks, strict=True) if math.isfinite(pair[0])]  # type: ignore[misc]
-        self._elite = sorted(self._elite, key=lambda pair: pair[0])[:ELITE_MASKS]
-
-    def _draw_mask(self) -> np.ndarray:
-        kept = sum(mask for _, mask in self._elite)
-        chance = (kept + 1) / (len(self._elite) + 2)
-        # Above the mask's threshold of one half with exactly that chance.
-        return 0.5 + (chance - self._random.uniform(size=self._space.n_mask_axes)) / 2
-
-
-def _value(trial: Any) -> float:
-    return trial.value
+    def _new_point_near(self, point: np.ndarray) -> list[np.ndarray]:
+        """TPE repeats itself among choices and integers. A repeat is free, but teaches it nothing."""
+        point = point.copy()
+        for _ in range(MOST_NUDGES):
+            point[self._random.integers(len(point))] = self._random.uniform()
+            if self._is_new(point):
+                return [point]
+        return []

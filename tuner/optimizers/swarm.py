@@ -1,78 +1,83 @@
-"""Particle swarm optimization on pyswarms' backend."""
+"""Particle swarm optimization."""
 
-import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 import numpy as np
+from pydantic import Field, StrictInt
 
-from tuner.environment import variables
+from tuner.optimizers.contract import Losses, Options
 from tuner.space import Space
 
-with variables({"LOG_CFG": str(Path(__file__).with_name("quiet.yaml"))}):
-    from pyswarms.backend import Swarm, compute_pbest
-    from pyswarms.backend.handlers import BoundaryHandler, VelocityHandler
-    from pyswarms.backend.topology import Star
+if TYPE_CHECKING:
+    from tuner.optimizers.pyswarms_backend import Flight
 
-    # Built once, since building one configures logging. These strategies keep no state that matters.
-    _STAR = Star()
-    _NEAREST = BoundaryHandler("nearest")
-    _UNMODIFIED = VelocityHandler("unmodified")
-
-PARTICLES = 20
-CONSTRICTION = {"w": 0.729, "c1": 1.494, "c2": 1.494}
 STALLED_GENERATIONS = 25
-_GLOBAL_RANDOM_STATE = threading.Lock()
+FIRST_SPEED = 0.1  # at most, along each axis
+FALL_WITHOUT_BUDGET = 1000  # trials
+
+Weight = Annotated[float, Field(ge=0, le=10, strict=True)]
+
+
+class SwarmOptions(Options):
+    """The defaults are Clerc and Kennedy's constriction."""
+
+    particles: StrictInt = Field(20, ge=2, le=10_000)
+    inertia: Weight | tuple[Weight, Weight] = 0.729  # fixed, or falling from the first to the second
+    inertia_trials: StrictInt | None = Field(None, ge=1)  # how long it falls; default: the budget
+    cognitive: Weight = 1.494  # the pull to a particle's own best point
+    social: Weight = 1.494  # the pull to the best point that it knows of
+    topology: Literal["star", "ring"] = "star"  # it knows the whole swarm, or its two neighbours
+
+    def for_budget(self, trials: int | None) -> Self:
+        if not isinstance(self.inertia, tuple) or self.inertia_trials:
+            return self
+        return self.model_copy(update={"inertia_trials": int(trials or FALL_WITHOUT_BUDGET)})
+
+    def inertia_after(self, trials: int) -> float:
+        if not isinstance(self.inertia, tuple):
+            return self.inertia
+        first, last = self.inertia
+        return first + (last - first) * min(trials / (self.inertia_trials or FALL_WITHOUT_BUDGET), 1.0)
 
 
 class ParticleSwarm:
-    """A global-best swarm, scattered afresh when it has stalled."""
+    """A swarm that is held at the bounds, and scattered afresh when it has stalled."""
 
-    def __init__(self, space: Space, seed: int, starts: Sequence[np.ndarray]) -> None:
+    Options = SwarmOptions
+
+    def __init__(self, space: Space, seed: int, starts: Sequence[np.ndarray], options: SwarmOptions) -> None:
+        self._options = options
         self._random = np.random.RandomState(seed)
-        self._bounds = (np.zeros(space.n_axes), np.ones(space.n_axes))
+        self._shape = (options.particles, space.n_axes)
+        self._starts = starts
+        self._told = 0
         self._stalled = 0
-        self._scatter()
-        for particle, start in enumerate(starts[:PARTICLES]):
-            self._swarm.position[particle] = start
+        self._flight = self._scattered()
+
+    def tell_starts(self, losses: Losses) -> None:
+        """The best starts become particles."""
+        best = np.argsort(losses, kind="stable")[: self._options.particles]
+        for particle, start in enumerate(sorted(best)):
+            self._flight.swarm.position[particle] = self._starts[start]
 
     def ask(self) -> Sequence[np.ndarray]:
-        return list(self._swarm.position)
+        return list(self._flight.swarm.position)
 
-    def tell(self, losses: Sequence[float]) -> None:
-        swarm = self._swarm
-        swarm.current_cost = np.asarray(losses)
-        self._stalled = 0 if swarm.current_cost.min() < swarm.best_cost else self._stalled + 1
-        swarm.pbest_pos, swarm.pbest_cost = compute_pbest(swarm)
-        swarm.best_pos, swarm.best_cost = _STAR.compute_gbest(swarm)
-        if self._stalled >= STALLED_GENERATIONS or not np.isfinite(swarm.best_cost):
-            self._scatter()
+    def tell(self, losses: Losses) -> None:
+        self._told += len(losses)
+        self._stalled = 0 if min(losses) < self._flight.swarm.best_cost else self._stalled + 1
+        self._flight.remember(np.asarray(losses))
+        if self._stalled >= STALLED_GENERATIONS or not np.isfinite(self._flight.swarm.best_cost):
+            self._flight, self._stalled = self._scattered(), 0
             return
-        with _as_global_state(self._random):
-            swarm.velocity = _STAR.compute_velocity(swarm, None, _UNMODIFIED, self._bounds)
-            swarm.position = _STAR.compute_position(swarm, self._bounds, _NEAREST)
+        cognitive = self._options.cognitive * self._random.uniform(size=self._shape)
+        social = self._options.social * self._random.uniform(size=self._shape)
+        self._flight.move(self._options.inertia_after(self._told), cognitive, social)
 
-    def _scatter(self) -> None:
-        shape = (PARTICLES, len(self._bounds[0]))
-        position = self._random.uniform(size=shape)
-        self._swarm = Swarm(
-            position=position,
-            velocity=self._random.uniform(-0.1, 0.1, shape),
-            options=CONSTRICTION,
-            pbest_cost=np.full(PARTICLES, np.inf),
-        )
-        self._stalled = 0
+    def _scattered(self) -> "Flight":
+        from tuner.optimizers.pyswarms_backend import Flight
 
-
-@contextmanager
-def _as_global_state(random: np.random.RandomState) -> Iterator[None]:
-    """pyswarms draws from NumPy's global generator only, so lend it ours."""
-    with _GLOBAL_RANDOM_STATE:
-        users_state = np.random.get_state()  # noqa: NPY002
-        np.random.set_state(random.get_state())  # noqa: NPY002
-        try:
-            yield
-        finally:
-            random.set_state(np.random.get_state())  # noqa: NPY002
-            np.random.set_state(users_state)  # noqa: NPY002
+        position = self._random.uniform(size=self._shape)
+        velocity = self._random.uniform(-FIRST_SPEED, FIRST_SPEED, self._shape)
+        return Flight(position, velocity, ring=self._options.topology == "ring")

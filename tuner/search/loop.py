@@ -1,17 +1,19 @@
 """The one search loop. It knows no model and no data."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from time import perf_counter
 from typing import Any, Literal
 
 from tuner.errors import Halted, InputError, TunerError
 from tuner.optimizers import Optimizer
+from tuner.search.pruning import Pruner
 from tuner.space import Space
-from tuner.trial import Candidate, Outcome, Trial, best_trial
+from tuner.trial import Bar, Candidate, Outcome, Trial, best_trial
 
 Evaluate = Callable[[Sequence[Candidate]], Generator[Outcome, None, None]]
 Ending = Literal["trials", "seconds", "covered", "stalled"]
@@ -68,16 +70,30 @@ def search(
     budget: Budget,
     journalled: Iterable[Trial] = (),
     on_trial: Callable[[Trial], None] = lambda trial: None,
+    pruner: Pruner | None = None,
+    signs: Sequence[int] = (),
 ) -> SearchRun:
     """Ask, evaluate and tell until the budget or the space runs out.
 
-    To resume, pass the `journalled` trials: the optimizer proposes them again and they are answered
-    without work. `on_trial` sees only the new ones.
+    Parameters
+    ----------
+    space, optimizer, budget
+    evaluate : callable
+        Yields an outcome for each candidate of a batch, in order.
+    journalled : iterable of Trial
+        To resume: the optimizer proposes these again, and they are answered without work.
+    on_trial : callable
+        Sees only the new trials.
+    pruner : Pruner, optional
+        Gives each candidate a `bar`. It comes from earlier batches only, so neither the number of
+        workers nor a resume changes what is dropped.
+    signs : sequence of int
+        With several objectives: 1 for each of an outcome's `values` that is better higher, else -1.
     """
     earlier = {trial.candidate.key: trial for trial in journalled}
     by_number = {trial.number: trial for trial in earlier.values()}
     clock_zero = perf_counter()
-    losses: dict[tuple[str, bytes], float] = {}
+    losses: dict[tuple[str, bytes], float | tuple[float, ...]] = {}
     trials: list[Trial] = []
     repeats = 0
     while repeats < PATIENCE:
@@ -87,7 +103,11 @@ def search(
         new = list({candidate.key: candidate for candidate in batch if candidate.key not in losses}.values())
         new = new if budget.trials is None else new[: budget.trials - len(trials)]
         repeats = 0 if new else repeats + len(batch)
-        with closing(evaluate([candidate for candidate in new if candidate.key not in earlier])) as outcomes:
+        bar = pruner.bar(trials) if pruner and new else None
+        waiting = [candidate for candidate in new if candidate.key not in earlier]
+        if bar is not None:
+            waiting = [replace(candidate, bar=bar) for candidate in waiting]
+        with closing(evaluate(waiting)) as outcomes:
             for candidate in new:
                 trial = earlier.get(candidate.key)
                 if trial is not by_number.get(len(trials)):
@@ -98,8 +118,18 @@ def search(
                 else:  # a replay costs no budget
                     clock_zero = perf_counter() - trial.elapsed
                 trials.append(trial)
-                losses[candidate.key] = trial.outcome.loss
+                losses[candidate.key] = _loss_to_tell(trial.outcome, bar, signs)
                 if ending := "covered" if len(trials) >= space.size else budget.spent(trials):
                     return SearchRun(trials, ending)
         optimizer.tell([losses[candidate.key] for candidate in batch])
     return SearchRun(trials, "stalled")
+
+
+def _loss_to_tell(outcome: Outcome, bar: Bar | None, signs: Sequence[int]) -> float | tuple[float, ...]:
+    if len(signs) > 1:
+        if outcome.status != "finished":
+            return (math.inf,) * len(signs)
+        return tuple(-sign * value for sign, value in zip(signs, outcome.values, strict=True))
+    if outcome.pruned and bar is not None:
+        return max(outcome.loss, bar.loss)  # the loss of part of the work may flatter it
+    return outcome.loss

@@ -4,7 +4,7 @@ import json
 import math
 from collections.abc import Mapping
 from graphlib import CycleError, TopologicalSorter
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -12,11 +12,12 @@ import numpy as np
 from tuner.errors import InputError, suggest
 from tuner.space.dimensions import Choice, Dimension, Range
 
-RANGE_KEYS = ("low", "high", "log", "integer", "start", "points", "when", "each")
+RANGE_KEYS = ("low", "high", "log", "integer", "step", "start", "points", "when", "each")
 CHOICE_KEYS = ("choices", "when", "each")
 LARGEST_BOUND = 1e100
 LARGEST_INTEGER = 2**50
 MOST_POINTS = 10_000
+MOST_STEPS = 1_000_000
 
 
 def parse_dimensions(table: Mapping[str, Any], place: str = "space") -> dict[str, Dimension]:
@@ -72,7 +73,14 @@ def _parse(entry: Any, place: str) -> Dimension:
     if "choices" in entry:
         return Choice(_choices(entry["choices"], place), when=when, each=entry.get("each", False))
     _check_range(entry, place)
-    return Range(**{**entry, "when": when})
+    if "step" not in entry:
+        return Range(**{**entry, "when": when})
+    _check_step(entry, place)
+    whole = isinstance(entry["low"], Integral) and isinstance(entry["step"], Integral)
+    stepped = Range(**{"integer": whole, **entry, "when": when})
+    if stepped.start is not None and not stepped.holds(stepped.start):
+        raise InputError(f"{place}.start: {stepped.start} is not {stepped.low} plus whole steps.")
+    return stepped
 
 
 def _choices(entry: Any, place: str) -> tuple[Any, ...]:
@@ -113,6 +121,18 @@ def _check_range(entry: Mapping[str, Any], place: str) -> None:
         raise InputError(f"{place}.points: must be a whole number from 2 to {MOST_POINTS:,}; got {points!r}.")
 
 
+def _check_step(entry: Mapping[str, Any], place: str) -> None:
+    step = entry["step"]
+    if isinstance(step, bool) or not isinstance(step, Real) or not 0 < float(step) <= LARGEST_BOUND:
+        raise InputError(f"{place}.step: must be a number above 0; got {step!r}.")
+    if entry.get("log"):
+        raise InputError(f"{place}: a range takes step or log, not both.")
+    if entry.get("integer") and float(step) % 1:
+        raise InputError(f"{place}.step: an integer range needs whole numbers; got {step!r}.")
+    if (entry["high"] - entry["low"]) / step > MOST_STEPS:
+        raise InputError(f"{place}.step: {step} gives more than {MOST_STEPS:,} values. Leave it out.")
+
+
 def _check_condition(dimension: Dimension, dimensions: Mapping[str, Dimension], place: str) -> None:
     for name, wanted in dimension.when.items():
         if name not in dimensions:
@@ -134,7 +154,7 @@ def _check_layers(layers: Dimension | None, place: str) -> None:
 
 
 def all_values(dimension: Dimension) -> list[Any]:
-    """Every value of a choice or an integer range."""
+    """Every value of a choice, or of a range of integers or steps."""
     if isinstance(dimension, Choice):
         return list(dimension.values)
-    return [dimension.value(0.0) + step for step in range(int(dimension.count))]
+    return [dimension.nth(index) for index in range(int(dimension.count))]
