@@ -1,1 +1,1 @@
-"""Model families: the estimators, and the compiled evaluators that rank their candidates."""
+"""Model families. Each folder holds one: its estimator, its evaluator and kernel, its rules and its types."""

@@ -1,4 +1,4 @@
-"""What a fold evaluator is given, and what it gives back."""
+"""What a family is given to fit on, and what it gives back."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -9,13 +9,25 @@ from scipy.special import expit, softmax
 
 
 @dataclass(frozen=True)
-class Fold:
-    """One split, imputed, encoded and scaled on its training rows. Folds may differ in their columns."""
+class Training:
+    """Training rows, imputed, encoded and scaled."""
 
-    train: np.ndarray  # float64, training rows by columns, finite
-    test: np.ndarray  # float64, held-out rows by columns, finite
-    target: np.ndarray  # of the training rows: int64 class codes (a class may be absent), or float64
+    columns: np.ndarray  # float64, rows by columns
+    target: np.ndarray  # int64 class codes (a class may be absent), or float64
     source: np.ndarray  # int64, for each column the feature it was made from
+    weights: np.ndarray | None = None  # positive, on the scale that `weights.normalised` gives
+    directions: np.ndarray | None = None  # 1, -1 or 0 for each column; None if none has one
+
+
+@dataclass(frozen=True)
+class Fold:
+    """One split, prepared on its training rows as `Training` is. Folds may differ in their columns."""
+
+    train: np.ndarray  # finite
+    test: np.ndarray  # finite
+    target: np.ndarray
+    source: np.ndarray
+    weights: np.ndarray | None = None
 
 
 class Outputs(NamedTuple):
@@ -24,9 +36,15 @@ class Outputs(NamedTuple):
     prediction: np.ndarray  # int64 class codes, or float64
     scores: np.ndarray | None = None  # classes only: float64, rows by classes, each row summing to 1
 
+    def take(self, rows: np.ndarray | slice) -> "Outputs":
+        return Outputs(self.prediction[rows], None if self.scores is None else self.scores[rows])
+
 
 class FoldEvaluator(Protocol):
-    """Ranks one family's candidates faster than its estimator. Called from several threads at once."""
+    """Ranks one family's candidates faster than its estimator. Called from several threads at once.
+
+    A row's answer may not depend on which other rows or folds are tested with it.
+    """
 
     def __init__(self, folds: Sequence[Fold], n_classes: int) -> None:
         """Do the work that no candidate changes. `n_classes` is 0 for regression."""

@@ -4,6 +4,7 @@ One NumPy class, not a ColumnTransformer: it is fitted for every fold of every s
 `.fis` files need to map its columns back to the user's names and units.
 """
 
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -11,35 +12,69 @@ import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
 
 from tuner.errors import InputError, listing
+from tuner.models import categories
+from tuner.models.ranks import KNOTS
+from tuner.models.screening import strongest
 
-SCALINGS = ("minmax", "standard", "rank", "none")
+SCALINGS = ("minmax", "standard", "rank", "gaussian", "none")
 IMPUTATIONS = ("median", "flag", "none")
-MOST_LEVELS = 30  # the commonest categories get a column each
-MOST_RANK_KNOTS = 1000
+RARE_CATEGORIES = ("encode", "ignore")
 
 
 class Preparer(TransformerMixin, BaseEstimator):
-    """Gives the scaled numbers, then was-missing flags, then one column per category.
+    """Gives the scaled numbers, was-missing flags, a column per common category, then encoded categories.
 
-    `imputation` is "median"; "flag", the median and a flag for each column with gaps; or "none", for
-    models that take gaps. A category that training did not see is 0 in every column.
+    Parameters
+    ----------
+    scaling : one of `SCALINGS`.
+    imputation : "median"; "flag", the median and a flag for each column with gaps; or "none", for models
+        that take gaps.
+    rare_categories : "encode" adds the target's mean by category to a feature with many categories.
+        With "ignore", a rare category is 0 in every column, as one that training did not see is.
+    screen : keep at most this many numeric features, those that go most with the target.
     """
 
-    def __init__(self, scaling: str = "standard", imputation: str = "median") -> None:
+    # What a preparer of format 1 was stored without.
+    rare_categories = "ignore"
+    screen: int | None = None
+    encodings_: Sequence[tuple[int, list[str], np.ndarray]] = ()  # feature, its levels, and their means
+
+    def __init__(
+        self,
+        scaling: str = "standard",
+        imputation: str = "median",
+        rare_categories: str = "encode",
+        screen: int | None = None,
+    ) -> None:
         self.scaling = scaling
         self.imputation = imputation
+        self.rare_categories = rare_categories
+        self.screen = screen
 
-    def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
-        self.columns_ = list(X.columns)
-        is_number = np.array([dtype.kind in "fiub" for dtype in X.dtypes])
+    def fit(self, X: pd.DataFrame, y: Any = None, sample_weight: np.ndarray | None = None) -> Self:
+        """Without `y` nothing is encoded or screened."""
+        target = None if y is None else np.asarray(y)
+        weights = np.ones(len(X)) if sample_weight is None else sample_weight
+        self.columns_ = X.columns.tolist()
+        is_number = np.array([dtype.kind in "fiub" for dtype in X.dtypes.to_numpy()])
         self.numbers_ = np.flatnonzero(is_number)
-        self.levels_ = [(int(at), _commonest(X.iloc[:, at])) for at in np.flatnonzero(~is_number)]
-        ordered = np.sort(self._numbers(X), axis=0)  # gaps sort last
+        if target is not None and self.screen and self.screen < len(self.numbers_):
+            self.numbers_ = self.numbers_[strongest(self._numbers(X), target, weights, self.screen)]
+        self._fit_numbers(self._numbers(X))
+        self._fit_categories(X, np.flatnonzero(~is_number).tolist(), target, weights)
+        common = [at for at, levels in self.levels_ for _ in levels]
+        encoded = [at for at, _, means in self.encodings_ for _ in means.T]
+        sources = [self.numbers_, self.numbers_[self.flagged_], common, encoded]
+        self.source_ = np.concatenate(sources).astype(np.int64)
+        return self
+
+    def _fit_numbers(self, numbers: np.ndarray) -> None:
+        ordered = np.sort(numbers, axis=0)  # gaps sort last
         counts = np.count_nonzero(~np.isnan(ordered), axis=0)
         ordered[0, counts == 0] = 0.0
         last, each = np.maximum(counts, 1) - 1, np.arange(len(counts))
         self.medians_ = (ordered[last // 2, each] + ordered[(last + 1) // 2, each]) / 2
-        self.flagged_ = np.flatnonzero((counts < len(X)) & (self.imputation == "flag"))
+        self.flagged_ = np.flatnonzero((counts < len(numbers)) & (self.imputation == "flag"))
         low, span = ordered[0], ordered[last, each] - ordered[0]
 
         self.offset_, self.scale_ = np.zeros(len(each)), np.ones(len(each))
@@ -48,87 +83,126 @@ class Preparer(TransformerMixin, BaseEstimator):
         elif self.scaling == "standard":
             filled = np.where(np.isnan(ordered), self.medians_, ordered)
             self.offset_, self.scale_ = filled.mean(axis=0), np.where(span > 0, filled.std(axis=0), 1.0)
-        elif self.scaling == "rank":
-            self.knots_ = [_rank_knots(ordered[: last[column] + 1, column]) for column in each]
-        categories = [at for at, levels in self.levels_ for _ in levels]
-        self.source_ = np.concatenate([self.numbers_, self.numbers_[self.flagged_], categories]).astype(
-            np.int64
-        )
-        return self
+        elif self.scaling in KNOTS:
+            self.knots_ = [KNOTS[self.scaling](ordered[: last[column] + 1, column]) for column in each]
+
+    def _fit_categories(
+        self, X: pd.DataFrame, texts: list[int], target: np.ndarray | None, weights: np.ndarray
+    ) -> None:
+        self.levels_, encodings = [], []
+        for at in texts:
+            levels = categories.levels_by_count(X.iloc[:, at])
+            self.levels_.append((at, sorted(levels[: categories.MOST_LEVELS]) or [""]))
+            if len(levels) > categories.MOST_LEVELS and self.rare_categories == "encode" and target is not None:
+                places, targets = categories.positions(X.iloc[:, at], levels), categories.target_columns(target)
+                encodings.append((at, levels, categories.shrunk_means(places, len(levels), targets, weights)))
+        self.encodings_ = encodings
+
+    def fit_transform(
+        self, X: pd.DataFrame, y: Any = None, sample_weight: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Unlike `transform`, this encodes each row's categories without that row's target."""
+        self.fit(X, y, sample_weight)
+        weights = np.ones(len(X)) if sample_weight is None else sample_weight
+        encoded = []
+        for at, levels, _ in self.encodings_:
+            places, targets = categories.positions(X.iloc[:, at], levels), categories.target_columns(np.asarray(y))
+            encoded.append(categories.means_from_other_rows(places, len(levels), targets, weights))
+        return self._columns(X, encoded)
 
     def transform(self, X: pd.DataFrame) -> np.ndarray:
-        if list(X.columns) != self.columns_:
+        if X.columns.tolist() != self.columns_:
             if absent := [name for name in self.columns_ if name not in X]:
                 raise InputError(f"The table lacks the model's column(s): {listing(absent)}.")
             X = X[self.columns_]
+        encoded = [means[categories.positions(X.iloc[:, at], levels)] for at, levels, means in self.encodings_]
+        return self._columns(X, encoded)
+
+    def _columns(self, X: pd.DataFrame, encoded: list[np.ndarray]) -> np.ndarray:
         numbers = self._numbers(X)
         gaps = np.isnan(numbers)
         if self.imputation != "none":
-            numbers = np.where(gaps, self.medians_, numbers)
-        scaled = np.asfortranarray((numbers - self.offset_) / self.scale_)
-        if self.scaling == "rank":
-            for column, (values, ranks) in enumerate(self.knots_):
-                scaled[:, column] = np.interp(scaled[:, column], values, ranks)
-        categories = [_one_hot(X.iloc[:, at], levels) for at, levels in self.levels_]
-        return np.ascontiguousarray(np.hstack([scaled, gaps[:, self.flagged_], *categories]))
+            np.copyto(numbers, self.medians_, where=gaps)
+        if self.scaling in KNOTS:
+            for column, (values, ranks) in zip(numbers.T, self.knots_, strict=True):
+                column[:] = np.interp(column, values, ranks)
+        elif self.scaling != "none":
+            numbers -= self.offset_
+            numbers /= self.scale_
+        parts = [numbers, gaps[:, self.flagged_]]
+        parts += [categories.one_hot(X.iloc[:, at], levels) for at, levels in self.levels_]
+        if encoded:
+            offset, scale = self._encoding_units()
+            parts.append((np.hstack(encoded) - offset) / scale)
+        return np.concatenate(parts, axis=1, out=np.empty((len(X), len(self.source_))))
+
+    def _encoding_units(self) -> tuple[np.ndarray, np.ndarray]:
+        """The offset and scale that put the encoded columns on a par with the scaled numbers."""
+        offsets, scales = [np.empty(0)], [np.empty(0)]
+        for _, _, means in self.encodings_:
+            is_centred = self.scaling in ("standard", "gaussian")
+            offsets.append(means[-1] if is_centred else means.min(axis=0))
+            scales.append(means.std(axis=0) if is_centred else np.ptp(means, axis=0))
+        scale = np.concatenate(scales)
+        return np.concatenate(offsets), np.where(scale > 0, scale, 1.0)
+
+    def _numbers(self, X: pd.DataFrame) -> np.ndarray:
+        numeric = X if len(self.numbers_) == X.shape[1] else X.take(self.numbers_, axis=1)
+        numbers = np.array(numeric.to_numpy(float, na_value=np.nan), order="F")
+        numbers[np.isinf(numbers)] = np.nan
+        return numbers
+
+    # From its columns back to the user's
 
     def unknown_categories(self, X: pd.DataFrame) -> dict[str, list[str]]:
-        """By column, the values that have no column of their own."""
+        """By column, the values that the model cannot tell from a gap."""
+        known = {**dict(self.levels_), **{at: levels for at, levels, _ in self.encodings_}}
         unknown = {}
-        for at, levels in self.levels_:
+        for at, levels in known.items():
             values = X[self.columns_[at]].dropna().drop_duplicates()
-            unknown[self.columns_[at]] = values[~_one_hot(values, levels).any(axis=1)].tolist()
+            unknown[self.columns_[at]] = values[categories.positions(values, levels) < 0].tolist()
         return {name: values for name, values in unknown.items() if values}
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         names = [self.columns_[at] for at in self.numbers_]
         names += [f"{self.columns_[at]} is missing" for at in self.numbers_[self.flagged_]]
         names += [f"{self.columns_[at]} is {level!r}" for at, levels in self.levels_ for level in levels]
+        for at, _, means in self.encodings_:
+            outcomes = ["mean outcome"] if len(means.T) == 1 else [f"share of class {n + 1}" for n in range(len(means.T))]
+            names += [f"{outcome} by {self.columns_[at]}" for outcome in outcomes]
         return np.array(names, dtype=object)
+
+    def is_indicator(self, column: int) -> bool:
+        """Whether it is a flag or a category's own column, and so 0 or 1."""
+        n_encoded = sum(len(means.T) for _, _, means in self.encodings_)
+        return len(self.numbers_) <= column < len(self.source_) - n_encoded
+
+    def directions(self, by_feature: Mapping[str, int]) -> np.ndarray | None:
+        """Each column's direction, or None if none has one. Only a feature's own number takes it."""
+        if not by_feature:
+            return None
+        directions = np.zeros(len(self.source_), np.int64)
+        directions[: len(self.numbers_)] = [by_feature.get(self.columns_[at], 0) for at in self.numbers_]
+        return directions if directions.any() else None
 
     def affine(self) -> tuple[np.ndarray, np.ndarray]:
         """The offset and scale of every output column, which is (original - offset) / scale."""
-        if self.scaling == "rank":
-            raise InputError("rank scaling cannot be written as an offset and a scale.")
-        rest = len(self.source_) - len(self.numbers_)
-        return np.pad(self.offset_, (0, rest)), np.pad(self.scale_, (0, rest), constant_values=1.0)
+        if self.scaling in KNOTS:
+            raise InputError(f"{self.scaling} scaling cannot be written as an offset and a scale.")
+        return self._units()
 
     def original(self, column: int, value: float) -> float:
         """A value of a scaled column in the user's units."""
-        if self.scaling == "rank":
+        if self.scaling in KNOTS and column < len(self.numbers_):
             values, ranks = self.knots_[column]
             return float(np.interp(value, ranks, values))
-        return float(value * self.scale_[column] + self.offset_[column])
+        offset, scale = self._units()
+        return float(value * scale[column] + offset[column])
 
-    def _numbers(self, X: pd.DataFrame) -> np.ndarray:
-        numeric = X.iloc[:, self.numbers_] if self.levels_ else X
-        numbers = np.array(numeric.to_numpy(float, na_value=np.nan), order="F")
-        numbers[np.isinf(numbers)] = np.nan
-        return numbers
-
-
-def _rank_knots(ordered: np.ndarray) -> np.ndarray:
-    """Distinct values above their mid-ranks, from 0 to 1."""
-    if len(ordered) > MOST_RANK_KNOTS:
-        ordered = ordered[np.linspace(0, len(ordered) - 1, MOST_RANK_KNOTS).round().astype(int)]
-    first = np.searchsorted(ordered, ordered, side="left")
-    after = np.searchsorted(ordered, ordered, side="right")
-    return np.array([ordered, (first + after) / (2 * len(ordered))])[:, first == np.arange(len(ordered))]
-
-
-def _commonest(column: pd.Series) -> list[str]:
-    counts = column.value_counts()
-    seen = sorted((-count, str(level)) for level, count in counts.items() if count)
-    return sorted(level for _, level in seen[:MOST_LEVELS]) or [""]
-
-
-def _spelling(level: object) -> str:
-    text = str(level).casefold()
-    return {"true": "1", "false": "0"}.get(text, text)
-
-
-def _one_hot(column: pd.Series, levels: list[str]) -> np.ndarray:
-    codes, distinct = pd.factorize(column)
-    position = {_spelling(level): at for at, level in enumerate(levels)}
-    positions = np.array([*(position.get(_spelling(value), -1) for value in distinct), -1])
-    return positions[codes][:, None] == np.arange(len(levels))
+    def _units(self) -> tuple[np.ndarray, np.ndarray]:
+        offset, scale = self._encoding_units()
+        n_indicators = len(self.source_) - len(self.numbers_) - len(offset)
+        return (
+            np.concatenate([self.offset_, np.zeros(n_indicators), offset]),
+            np.concatenate([self.scale_, np.ones(n_indicators), scale]),
+        )

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import extending, types
 
-from tuner.kernels.jit import kernel
+from tuner.models.jit import kernel
 
 SQUARED_ERROR, GINI, ENTROPY = range(3)
 ROUNDING = 1e-13  # gains per unit of weight that differ by less are tied

@@ -8,26 +8,21 @@ from typing import Any
 
 import numpy as np
 
-from tuner.kernels import smo
+from tuner.models.svm import smo
 from tuner.models.folds import Fold, Outputs, scores_from_decision
+from tuner.models.svm.family import AMPLE_ITERATIONS, iteration_limit
 from tuner.models.redundancy import damping, likeness
 
 OWN_DEFAULTS = {"gamma_factor": 1.0, "damp_redundancy": False}
 SHARED_DEFAULTS = {"kernel": "rbf", "C": 1.0, "gamma": "scale", "tol": 1e-3, **OWN_DEFAULTS}
 SVC_DEFAULTS = {**SHARED_DEFAULTS, "class_weight": None}
 SVR_DEFAULTS = {**SHARED_DEFAULTS, "epsilon": 0.1}
-AMPLE_ITERATIONS = 1_000_000
 MOST_LIKENESS_CELLS = 50_000_000
 
 # Beyond these, float32 cannot be trusted and the estimator takes over.
 LARGEST_VALUE = 1e12  # of a centred value or target, and of its reciprocal: squares must stay in range
 MOST_KERNEL_WIDTHS = 2e3  # from a column's centre to its farthest value, or rounding would move neighbours
 LARGEST_TERM = 2e6  # C times a typical kernel value, or rounding would rival the margin
-
-
-def iteration_limit(n_rows: int) -> int:
-    """The default `max_iter` for this many training rows: ample for sound candidates, an end to the rest."""
-    return max(AMPLE_ITERATIONS, 100 * n_rows)
 
 
 class SvmFolds:
@@ -63,6 +58,7 @@ class SvmFolds:
         self._has_two_classes = (n_present == 2)[self._fold_of_row, None]
         self._balanced = self._n_train[:, None] / (n_present[:, None] * np.maximum(self._counts, 1))
         self._can_fit = n_present.min() >= 2 if n_classes else np.abs(self._targets).max() < LARGEST_VALUE
+        self._can_fit &= folds[0].weights is None
 
     def _store(self, index: int, fold: Fold) -> None:
         """Neither kernel's machine changes when the data is shifted, so centre it to spare float32."""

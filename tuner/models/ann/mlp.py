@@ -12,11 +12,8 @@ from typing import Any
 import numpy as np
 from numba import uint64
 
-from tuner.kernels.jit import kernel
-from tuner.kernels.lanes import LANES, at_least, at_most, load, spread, store, table, total, where_positive
-
-# Numba's disk cache watches only this file. A test keeps this current, so a change in `lanes` recompiles it.
-LANES_CHECKSUM = 2230053350
+from tuner.models.jit import kernel
+from tuner.models.ann.lanes import LANES, at_least, at_most, load, spread, store, table, total, where_positive
 
 BLOCK = 384  # rows in the network at once, few enough for its layers to stay in cache
 

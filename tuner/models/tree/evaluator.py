@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tuner.kernels import cart, cuts
+from tuner.models.tree import cart, cuts
 from tuner.models.folds import Fold, Outputs
 
 CLASS_CRITERIA = {"gini": cuts.GINI, "entropy": cuts.ENTROPY, "log_loss": cuts.ENTROPY}
@@ -33,7 +33,7 @@ class TreeFolds:
     def __init__(self, folds: Sequence[Fold], n_classes: int) -> None:
         self._n_classes = n_classes
         self._tables = _tabulate(folds, n_classes)
-        self._fits_float32 = bool(np.isfinite(self._tables.values).all())
+        self._fits_float32 = bool(np.isfinite(self._tables.values).all()) and folds[0].weights is None
         self._n_features = self._tables.source.max(initial=-1) + 1
         self._criteria = CLASS_CRITERIA if n_classes else NUMBER_CRITERIA
         self._defaults = {**DEFAULTS, "criterion": "gini" if n_classes else "squared_error"}

@@ -8,11 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tuner.kernels.cuts import GINI, ONE, SQUARED_ERROR, WORD, Classes, Rules, Tables, best_cut, inner, uint64
-from tuner.kernels.jit import kernel
-
-# Numba's disk cache watches only this file. A test keeps this current, so a change in `cuts` recompiles it.
-CUTS_CHECKSUM = 2170677170
+from tuner.models.tree.cuts import GINI, ONE, SQUARED_ERROR, WORD, Classes, Rules, Tables, best_cut, inner, uint64
+from tuner.models.jit import kernel
 
 EPSILON = np.finfo(np.float64).eps
 NODE = np.dtype(

@@ -14,7 +14,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from tuner.errors import InputError, suggest
-from tuner.kernels import lanes, mlp
+from tuner.models.ann import lanes, mlp
 
 GAINS = {"sigmoid": mlp.SIGMOID, "logistic": mlp.SIGMOID, "tanh": mlp.TANH, "relu": mlp.RELU}
 MOST_LAYERS = 100

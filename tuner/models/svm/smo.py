@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy import float32, int32
 
-from tuner.kernels.jit import kernel
+from tuner.models.jit import kernel
 
 LANES = 16  # rows are padded to whole vectors, so that no loop ends in scalar code
 BLOCK = 8  # columns are padded to whole blocks, each summed in one pass over a kernel row

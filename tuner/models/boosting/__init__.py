@@ -1,0 +1,1 @@
+"""Gradient boosting, by scikit-learn and by LightGBM."""
