@@ -1,7 +1,5 @@
-import inspect
 import subprocess
 import sys
-import zlib
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 
@@ -19,8 +17,7 @@ from sklearn.preprocessing import MinMaxScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from tuner.errors import InputError
-from tuner.models.ann import lanes, mlp
-from tuner.models.ann import ANNClassifier, ANNRegressor
+from tuner.models.ann import ANNClassifier, ANNRegressor, mlp
 
 X, y = make_friedman1(500, 5, random_state=0)  # simulated; more rows than one block holds
 UNITS = {"sigmoid": lambda z: expit(z) - 0.5, "tanh": np.tanh, "relu": lambda z: np.maximum(z, 0)}
@@ -182,5 +179,3 @@ def test_skops_needs_to_trust_only_the_class(family, target):
 def test_bad_settings_are_named(params, message):
     with pytest.raises(InputError, match=message):
         ANNClassifier(**params).fit(X, (y > 14).astype(int))
-
-

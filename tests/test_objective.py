@@ -7,6 +7,7 @@ import pytest
 from tables import loans, study
 
 from tuner.execution.workers import Workers
+from tuner.models.crossfit import CrossFitter
 from tuner.search.guidance import Plain
 from tuner.search.nesting import OuterTest, run_search
 from tuner.search.objective import Objective
@@ -43,7 +44,7 @@ def test_the_default_svm_is_ranked_as_it_would_be_exported(target):
 @pytest.mark.parametrize("model", ["svm", "tree"])
 def test_no_candidate_of_a_default_space_takes_the_slow_path(monkeypatch, model, target):
     plan = plan_study(load_study(study(target, model, 60, search={"optimizer": "random"})), loans())
-    monkeypatch.delattr(Objective, "_fit")
+    monkeypatch.delattr(CrossFitter, "_by_estimator")
     with Workers(1) as workers:
         found = run_search(plan.problem, plan.searches[0], "final", workers)
     assert {trial.outcome.error for trial in found.trials} == {None}

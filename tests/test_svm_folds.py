@@ -13,8 +13,8 @@ from sklearn.model_selection import KFold
 from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, StandardScaler
 from sklearn.svm import SVC, SVR
 
-from tuner.models.svm import smo
 from tuner.models.folds import Fold, Outputs, scores_from_decision
+from tuner.models.svm import smo
 from tuner.models.svm.evaluator import SvmFolds, iteration_limit
 
 # Each solver stops within `tol` of the optimum, at its own point, so agreement follows `tol`.

@@ -1,5 +1,3 @@
-import inspect
-import zlib
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -12,8 +10,8 @@ from sklearn.model_selection import KFold
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils.class_weight import compute_sample_weight
 
-from tuner.models.tree import cart, cuts
 from tuner.models.folds import Fold
+from tuner.models.tree import cart
 from tuner.models.tree.evaluator import TreeFolds
 
 EXACT = 1e-10  # the same leaves, their rows summed in another order
@@ -208,5 +206,3 @@ def test_threads_and_history_change_nothing():
         together = list(pool.map(lambda candidate: evaluate(*candidate).scores, candidates[::-1]))
     np.testing.assert_array_equal(alone, together[::-1])
     assert len(cart.grow_folds.signatures) == 1
-
-

@@ -147,7 +147,13 @@ class CrossFitter:
 
     def _evaluate(self, request: _Request, fits: list[tuple[Rows, tuple[Rows, ...]]]) -> Outputs | None:
         rows = tuple((train.key, *(test.key for test in tests)) for train, tests in fits)
-        key = (self._folds.token, self._model.family.evaluator, request.view, request.config.target_scaling, rows)
+        key = (
+            self._folds.token,
+            self._model.family.evaluator,
+            request.view,
+            request.config.target_scaling,
+            rows,
+        )
         evaluate, units, _ = PREPARED.get(key, lambda: self._evaluator(request, fits), lambda made: made.size)
         outputs = evaluate(request.config.model, request.mask)
         if outputs is None or units is None:
@@ -161,7 +167,9 @@ class CrossFitter:
             test = np.vstack([self._folds.test(request.view, train, rows) for rows in tests])
             target = training.target
             if scaling != "none":
-                offset, scale = (target.min(), np.ptp(target)) if scaling == "minmax" else (target.mean(), target.std())
+                offset, scale = (
+                    (target.min(), np.ptp(target)) if scaling == "minmax" else (target.mean(), target.std())
+                )
                 units += [(offset, scale or 1.0)] * len(test)
                 target = (target - offset) / (scale or 1.0)
             folds.append(Fold(training.columns, test, target, training.source, training.weights))

@@ -19,7 +19,11 @@ if TYPE_CHECKING:
     from tuner.evaluation.metrics import Task
 
 DUMMY = Family(
-    "dummy", "sklearn.dummy:DummyClassifier", "sklearn.dummy:DummyRegressor", scaling="none", uses_features=False
+    "dummy",
+    "sklearn.dummy:DummyClassifier",
+    "sklearn.dummy:DummyRegressor",
+    scaling="none",
+    uses_features=False,
 )
 FAMILIES: dict[str, Family] = {
     family.name: family

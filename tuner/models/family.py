@@ -93,6 +93,10 @@ class Family:
         """Its untuned parameters: the class's defaults, with the classes weighted."""
         return {"class_weight": "balanced"} if "class_weight" in self.parameter_names(task) else {}
 
+    def from_format_1(self, params: Mapping[str, Any]) -> Params:
+        """A config of a format 1 store, with the defaults of its day written in, so that it refits alike."""
+        return {"rare_categories": "ignore", **params}
+
     def honours_directions(self, params: Mapping[str, Any]) -> bool:
         """Whether it keeps to `increasing` and `decreasing`, for numbers or two classes."""
         return self.directions_param is not None or not self.uses_features

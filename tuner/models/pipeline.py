@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from sklearn import config_context
 from sklearn.pipeline import Pipeline
 
 from tuner.errors import InputError, suggest
@@ -131,7 +130,9 @@ def prepare(
             features, target, weights = features.take(counted), target[counted], weights[counted]
         weights = normalised(weights, target)
     preparer = Preparer(*preparation)
-    return preparer, Training(preparer.fit_transform(features, target, weights), target, preparer.source_, weights)
+    return preparer, Training(
+        preparer.fit_transform(features, target, weights), target, preparer.source_, weights
+    )
 
 
 def predict_outputs(pipeline: Pipeline, features: pd.DataFrame, n_classes: int) -> Outputs:

@@ -93,8 +93,15 @@ class Preparer(TransformerMixin, BaseEstimator):
         for at in texts:
             levels = categories.levels_by_count(X.iloc[:, at])
             self.levels_.append((at, sorted(levels[: categories.MOST_LEVELS]) or [""]))
-            if len(levels) > categories.MOST_LEVELS and self.rare_categories == "encode" and target is not None:
-                places, targets = categories.positions(X.iloc[:, at], levels), categories.target_columns(target)
+            if (
+                len(levels) > categories.MOST_LEVELS
+                and self.rare_categories == "encode"
+                and target is not None
+            ):
+                places, targets = (
+                    categories.positions(X.iloc[:, at], levels),
+                    categories.target_columns(target),
+                )
                 encodings.append((at, levels, categories.shrunk_means(places, len(levels), targets, weights)))
         self.encodings_ = encodings
 
@@ -106,7 +113,10 @@ class Preparer(TransformerMixin, BaseEstimator):
         weights = np.ones(len(X)) if sample_weight is None else sample_weight
         encoded = []
         for at, levels, _ in self.encodings_:
-            places, targets = categories.positions(X.iloc[:, at], levels), categories.target_columns(np.asarray(y))
+            places, targets = (
+                categories.positions(X.iloc[:, at], levels),
+                categories.target_columns(np.asarray(y)),
+            )
             encoded.append(categories.means_from_other_rows(places, len(levels), targets, weights))
         return self._columns(X, encoded)
 
@@ -115,7 +125,9 @@ class Preparer(TransformerMixin, BaseEstimator):
             if absent := [name for name in self.columns_ if name not in X]:
                 raise InputError(f"The table lacks the model's column(s): {listing(absent)}.")
             X = X[self.columns_]
-        encoded = [means[categories.positions(X.iloc[:, at], levels)] for at, levels, means in self.encodings_]
+        encoded = [
+            means[categories.positions(X.iloc[:, at], levels)] for at, levels, means in self.encodings_
+        ]
         return self._columns(X, encoded)
 
     def _columns(self, X: pd.DataFrame, encoded: list[np.ndarray]) -> np.ndarray:
@@ -168,7 +180,11 @@ class Preparer(TransformerMixin, BaseEstimator):
         names += [f"{self.columns_[at]} is missing" for at in self.numbers_[self.flagged_]]
         names += [f"{self.columns_[at]} is {level!r}" for at, levels in self.levels_ for level in levels]
         for at, _, means in self.encodings_:
-            outcomes = ["mean outcome"] if len(means.T) == 1 else [f"share of class {n + 1}" for n in range(len(means.T))]
+            outcomes = (
+                ["mean outcome"]
+                if len(means.T) == 1
+                else [f"share of class {n + 1}" for n in range(len(means.T))]
+            )
             names += [f"{outcome} by {self.columns_[at]}" for outcome in outcomes]
         return np.array(names, dtype=object)
 

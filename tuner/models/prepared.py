@@ -50,7 +50,7 @@ class PreparedFolds:
 
     def training(self, view: View, train: Rows) -> tuple[Preparer, Training]:
         def make() -> tuple[Preparer, Training]:
-            rows, weights = train.positions, getattr(self._dataset, "weights", None)
+            rows, weights = train.positions, self._dataset.weights
             target = self._dataset.target(rows).values[rows]
             target = target.astype(np.int64 if self._dataset.n_classes else np.float64)
             weights = None if weights is None else weights[rows]

@@ -22,7 +22,9 @@ def strongest(numbers: np.ndarray, target: np.ndarray, weights: np.ndarray, coun
         ranks = np.where(gaps, (np.count_nonzero(~gaps, axis=0) + 1) / 2, ranks)
         strength = np.abs(targets.T @ _unit(ranks, weights)).max(axis=0)
         if gaps.any():
-            strength = np.maximum(strength, np.abs(targets.T @ _unit(gaps.astype(float), weights)).max(axis=0))
+            strength = np.maximum(
+                strength, np.abs(targets.T @ _unit(gaps.astype(float), weights)).max(axis=0)
+            )
         strengths.append(strength)
     return np.sort(np.argsort(-np.concatenate(strengths), kind="stable")[:count])
 

@@ -12,22 +12,10 @@ from sklearn.pipeline import Pipeline
 from tuner.data.new_rows import RowReader
 from tuner.data.settings import DataSettings
 from tuner.errors import InputError, listing
-from tuner.models.anfis import FITTED_TYPES
+from tuner.models.families import TRUSTED_TYPES
 from tuner.store.layout import Record, read_record, write_record
 
 MODEL_FOLDER = Path("model/data/fitted")  # within an export
-# Beyond the scikit-learn, NumPy and SciPy types that skops itself trusts.
-TRUSTED_TYPES = (
-    "numpy.dtype",
-    "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
-    "sklearn.tree._tree.Tree",
-    "tuner.models.ann.ANNClassifier",
-    "tuner.models.ann.ANNRegressor",
-    "tuner.models.labels.LabelledClassifier",
-    "tuner.models.preparation.Preparer",
-    "tuner.models.redundancy.RedundancyDamper",
-    *(f"{kind.__module__}.{kind.__name__}" for kind in FITTED_TYPES),
-)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,8 @@ from pathlib import Path
 import tomli_w
 
 from tuner.errors import InputError
-from tuner.models.readable import anfis_in_original_units, rules_of
+from tuner.models.anfis.family import in_original_units
+from tuner.models.readable import rules_of
 from tuner.space import as_fixed
 from tuner.store.exported import MODEL_FOLDER, ExportedModel
 from tuner.store.layout import Record, Version, name_from, write_record
@@ -55,7 +56,7 @@ def _write(folder: Path, version: Version, entry: Record, exported: ExportedMode
     if entry["model"] == "anfis":
         try:
             names = list(exported.pipeline[0].get_feature_names_out())
-            anfis_in_original_units(exported.pipeline).to_fis(folder / "model.fis", names, target)
+            in_original_units(exported.pipeline).to_fis(folder / "model.fis", names, target)
         except InputError as reason:
             return [f"No model.fis: {reason}"]
     return []

@@ -12,7 +12,7 @@ from tuner.data.dataset import Dataset
 from tuner.data.validation import plan_validation
 from tuner.errors import InputError, suggest
 from tuner.evaluation.metrics import metrics_for
-from tuner.models.families import FAMILIES, find_family, untuned
+from tuner.models.families import FAMILIES, find_family
 from tuner.models.forecasts import FORECASTS
 from tuner.models.pipeline import Model
 from tuner.optimizers import check_optimizer
@@ -200,7 +200,7 @@ def _plan_baselines(
             baselines[name] = None
         else:
             model = Model(find_family(name, dataset.task), problem.seed, dataset.classes)
-            space = Space(parse_dimensions(as_fixed(untuned(name, dataset.task))))
+            space = Space(parse_dimensions(as_fixed(model.family.baseline(dataset.task))))
             baselines[name] = Search(name, model, space, "grid", Budget(), "plain", dataset.names)
     return baselines
 

@@ -6,7 +6,7 @@ from typing import Any, get_args
 
 from tuner.errors import InputError, suggest
 from tuner.evaluation.metrics import Task
-from tuner.models.pipeline import PREPARATION, Model
+from tuner.models.pipeline import COMMON_PARAMETERS, PREPARATION, Model
 from tuner.space import Choice, Dimension
 from tuner.space.parsing import journalled_dimensions
 from tuner.study.bundled import bundled
@@ -39,7 +39,7 @@ def space_table(space: Any, task: Task, folder: Path, place: str) -> dict[str, A
 
 def model_dimensions(table: Mapping[str, Any], model: Model, place: str) -> dict[str, Dimension]:
     family = model.family
-    valid = [*family.parameter_names(model.task), *PREPARATION]
+    valid = [*family.parameter_names(model.task), *COMMON_PARAMETERS]
     for name in table:
         if name not in valid and not family.takes_any_parameter(model.task):
             raise InputError(f"{place}: {family.name} has no parameter {name!r}. {suggest(name, valid)}")

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from numba import uint64
 
-from tuner.models.jit import kernel
 from tuner.models.ann.lanes import LANES, at_least, at_most, load, spread, store, table, total, where_positive
+from tuner.models.jit import kernel
 
 BLOCK = 384  # rows in the network at once, few enough for its layers to stay in cache
 

@@ -14,7 +14,7 @@ ROUNDS = 100
 
 
 class _LightGBM(BaseEstimator):
-    """`params` has the names of LightGBM's scikit-learn interface, whose checks cost more than a small fit."""
+    """`params` has the names of LightGBM's scikit-learn interface, whose checks slow a small fit."""
 
     booster_: lightgbm.Booster
 

@@ -1,6 +1,5 @@
 """Logistic and ridge regression as a family."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Any

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from tuner.models.svm import smo
 from tuner.models.folds import Fold, Outputs, scores_from_decision
-from tuner.models.svm.family import AMPLE_ITERATIONS, iteration_limit
 from tuner.models.redundancy import damping, likeness
+from tuner.models.svm import smo
+from tuner.models.svm.family import AMPLE_ITERATIONS, iteration_limit
 
 OWN_DEFAULTS = {"gamma_factor": 1.0, "damp_redundancy": False}
 SHARED_DEFAULTS = {"kernel": "rbf", "C": 1.0, "gamma": "scale", "tol": 1e-3, **OWN_DEFAULTS}

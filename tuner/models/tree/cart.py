@@ -8,8 +8,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tuner.models.tree.cuts import GINI, ONE, SQUARED_ERROR, WORD, Classes, Rules, Tables, best_cut, inner, uint64
 from tuner.models.jit import kernel
+from tuner.models.tree.cuts import (
+    GINI,
+    ONE,
+    SQUARED_ERROR,
+    WORD,
+    Classes,
+    Rules,
+    Tables,
+    best_cut,
+    inner,
+    uint64,
+)
 
 EPSILON = np.finfo(np.float64).eps
 NODE = np.dtype(

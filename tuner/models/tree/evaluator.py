@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from tuner.models.tree import cart, cuts
 from tuner.models.folds import Fold, Outputs
+from tuner.models.tree import cart, cuts
 
 CLASS_CRITERIA = {"gini": cuts.GINI, "entropy": cuts.ENTROPY, "log_loss": cuts.ENTROPY}
 NUMBER_CRITERIA = {"squared_error": cuts.SQUARED_ERROR}

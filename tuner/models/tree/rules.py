@@ -71,7 +71,9 @@ def _not_implied(bounds: Bounds, preparer: Preparer) -> Bounds:
         if preparer.is_indicator(column):
             implies_others = math.isfinite(above)
         elif column < len(preparer.numbers_):
-            low, high = (preparer.original(column, end) if math.isfinite(end) else end for end in (above, at_most))
+            low, high = (
+                preparer.original(column, end) if math.isfinite(end) else end for end in (above, at_most)
+            )
             implies_others = not low < preparer.medians_[column] <= high
         else:
             implies_others = False
