@@ -13,7 +13,7 @@ from pandas.testing import assert_frame_equal
 from pydantic import ValidationError
 
 from tuner.tables import table
-from tuner.data.options import ReadOptions
+from tuner.tables.options import ReadOptions
 from tuner.errors import InputError
 from tuner.tables.reading import read_table
 

@@ -4,50 +4,20 @@ import re
 from calendar import monthrange
 from dataclasses import dataclass
 from datetime import date, timedelta
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from tuner.errors import InputError, suggest
-from tuner.tables.dates import YEAR, full_year, month_number, parse_date, settle_day_first
+from tuner.tables.dates import settle_day_first
+from tuner.tables.spellings import MONTHS_IN, Stretch, are_fiscal_years, fiscal_year, read_period
 
-MONTHS_IN = {"year": 12, "half": 6, "quarter": 3, "month": 1}
 FEWEST_DAYS_APART = {"year": 350, "half": 170, "quarter": 80, "month": 25, "week": 5, "day": 0}
 FREQUENCIES = (*FEWEST_DAYS_APART, "step")
 
-_FULL_YEAR = r"(?:FY ?)?(?P<year>(?:1[89]|2[01])\d\d)"
-_GAP = r"[-/ _.:']?"
-SPELLINGS = [
-    (frequency, re.compile(pattern, re.IGNORECASE))
-    for frequency, pattern in (
-        ("year", rf"(?:YR|CY|Y|X)?{_FULL_YEAR}(?: \[YR\d{{4}}\])?"),
-        ("half", rf"{_FULL_YEAR}{_GAP}[HS](?P<part>[12])"),
-        ("half", rf"[HS](?P<part>[12]){_GAP}{_FULL_YEAR}"),
-        ("half", rf"(?P<part>[12])H{_GAP}{YEAR}"),
-        ("quarter", rf"{_FULL_YEAR}{_GAP}Q0?(?P<part>[1-4])(?: \[YR\w+\])?"),
-        ("quarter", rf"{_FULL_YEAR}(?P<part>[1-4])"),
-        ("quarter", rf"Q(?P<part>[1-4]){_GAP}(?:FY)?{YEAR}"),
-        ("quarter", rf"(?P<part>[1-4])Q{_GAP}{YEAR}"),
-        ("month", rf"{_FULL_YEAR}(?:{_GAP}M|[-/])(?P<part>\d\d?)(?: \[YR\w+\])?"),
-        ("month", rf"{_FULL_YEAR}{_GAP}(?P<part>[a-z]{{3,9}})"),
-        ("month", rf"{_FULL_YEAR}(?P<part>\d\d)"),
-        ("month", rf"(?P<part>\d\d?)[-/.]{_FULL_YEAR}"),
-        ("month", rf"(?P<part>[a-z]{{3,9}})\.?{_GAP}{YEAR}"),
-    )
-]
-COMPACT_DATE = re.compile(r"((?:1[89]|2[01])\d\d)(\d\d)(\d\d)")
 SPREADSHEET_DATE = re.compile(r"[345]\d{4}")  # days since the epoch below: 1982 to 2064
 SPREADSHEET_EPOCH = date(1899, 12, 30)
 WHOLE_NUMBER = re.compile(r"[-+]?\d{1,18}")
-
-
-class Stretch(NamedTuple):
-    """The days that one written period covers."""
-
-    frequency: str
-    first: date
-    last: date
 
 
 @dataclass(frozen=True)
@@ -79,7 +49,7 @@ class Periods:
         text = _written(value)
         if self.frequency == "step":
             return _step(text), _step(text)
-        stretch = _stretch(text, settle_day_first([text], self.day_first))
+        stretch = _stretch(text, settle_day_first([text], self.day_first), fiscal=self.frequency == "year")
         return _ordinal(stretch.first, self.frequency), _ordinal(stretch.last, self.frequency)
 
 
@@ -105,27 +75,6 @@ def parse_periods(
         raise InputError(f"Column {values.name!r}: {error}") from None
 
 
-def read_period(text: str, day_first: bool | None = None) -> Stretch | None:
-    """The days that `text` covers, or None if it names no calendar period."""
-    for frequency, pattern in SPELLINGS:
-        if match := pattern.fullmatch(text):
-            year, months = full_year(match["year"]), MONTHS_IN[frequency]
-            end = months * month_number(match.groupdict().get("part", "1"))
-            if year and 1 <= end <= 12:
-                last = date(year, end, monthrange(year, end)[1])
-                return Stretch(frequency, date(year, end - months + 1, 1), last)
-    if match := COMPACT_DATE.fullmatch(text):
-        text = "-".join(match.groups())
-    day = parse_date(text, day_first)
-    return Stretch("day", day, day) if day else None
-
-
-def written_frequency(text: str) -> str | None:
-    """The kind of period that `text` names, whichever of day and month comes first."""
-    stretch = read_period(text, day_first=True) or read_period(text, day_first=False)
-    return stretch.frequency if stretch else None
-
-
 def _parse_periods(
     values: pd.Series, day_first: bool | None, frequency: str | None, entities: pd.Series | np.ndarray | None
 ) -> Periods:
@@ -137,7 +86,8 @@ def _parse_periods(
         return Periods(np.array([_step(text) for text in texts], dtype=np.int64)[codes], frequency or "step")
 
     day_first = settle_day_first(texts, day_first)
-    stretches = [_stretch(text, day_first) for text in texts]
+    fiscal = are_fiscal_years(texts, frequency)
+    stretches = [_stretch(text, day_first, fiscal) for text in texts]
     written = _common_frequency(texts, stretches)
     days = [stretch.last for stretch in stretches]
     if frequency is None:
@@ -168,7 +118,9 @@ def _step(text: str) -> int:
     return int(text)
 
 
-def _stretch(text: str, day_first: bool | None) -> Stretch:
+def _stretch(text: str, day_first: bool | None, fiscal: bool) -> Stretch:
+    if fiscal and (year := fiscal_year(text)):
+        return year
     if SPREADSHEET_DATE.fullmatch(text):
         text = (SPREADSHEET_EPOCH + timedelta(days=int(text))).isoformat()
     if stretch := read_period(text, day_first):

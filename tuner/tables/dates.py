@@ -35,8 +35,8 @@ def month_number(text: str) -> int:
     return int(text) if text.isdecimal() else MONTHS.get(text.lower(), 0)
 
 
-def settle_day_first(texts: Iterable[str], day_first: bool | None) -> bool | None:
-    """Whether dates such as 01/02/2024 start with the day, as set or as shown by a day past the 12th."""
+def settle_day_first(texts: Iterable[str], day_first: bool | None, stored: bool | None = None) -> bool | None:
+    """Whether 01/02/2024 starts with the day: as set, as a day past the 12th shows, or else as stored."""
     if day_first is not None:
         return day_first
     open_to_doubt = None
@@ -46,11 +46,11 @@ def settle_day_first(texts: Iterable[str], day_first: bool | None) -> bool | Non
             return first > 12
         if first != second:
             open_to_doubt = open_to_doubt or match[0]
-    if open_to_doubt:
+    if open_to_doubt and stored is None:
         raise InputError(
             f"{open_to_doubt!r} may start with the day or with the month. Set day_first = true or false."
         )
-    return None
+    return stored
 
 
 def parse_date(text: str, day_first: bool | None) -> date | None:

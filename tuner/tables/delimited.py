@@ -17,14 +17,25 @@ import pyarrow.csv
 
 from tuner.errors import InputError
 from tuner.tables.cells import Cells, Grid
+from tuner.tables.numbers import is_number
 from tuner.tables.table import check_size
 
 SEPARATORS = "\t;|,"  # on a tie the comma loses, because it is also a decimal mark
 SAMPLE_LINES = 60
 CHUNK = 1 << 20
+MOST_ODD_LINES = 1000
 CELLS_PER_BATCH = 50_000
 NUMBER_AFTER_SPACE = re.compile(r" [-+]?\d*\.?\d+(?:[eE][-+]?\d+)?(?: |$)", re.MULTILINE)
 ATTRIBUTE = re.compile(r"""@attribute\s+(?:'(.+?)'|"(.+?)"|([^\s{]+))\s*(.+)""", re.IGNORECASE)
+
+
+def find_encoding(path: Path, stored: str | None) -> str:
+    """The encoding that a byte-order mark names, else the first that fits of UTF-8, `stored` and cp1252."""
+    from bs4.dammit import UnicodeDammit
+
+    legacy = [stored] if stored and not stored.lower().startswith("utf") else []
+    decoded = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", *legacy, "cp1252"])
+    return decoded.original_encoding or "utf-8"
 
 
 def read_delimited(path: Path, encoding: str, separator: str | None) -> tuple[Grid, str]:
@@ -37,18 +48,30 @@ def read_delimited(path: Path, encoding: str, separator: str | None) -> tuple[Gr
         separator = separator or _find_separator(sample)
         lines = _count_lines(start, iter(partial(file.read, CHUNK), ""))
 
-    # Arrow is several times faster, but takes only one full row on every line.
-    width = len(_split(sample[:1], separator)[0])
+    # Arrow is several times faster, but needs one row on every line, and most rows of one width.
+    width = max(_widths(sample, separator).items(), key=lambda item: item[::-1], default=(0, 0))[0]
     check_size(rows=lines, columns=width)
     if width and separator != " " and f'{separator} "' not in start:
-        with suppress(pa.ArrowInvalid):
-            table = _read_rectangle(path, encoding, separator, width)
-            if table.num_rows == lines:
-                columns = table.columns[::-1]
-                del table  # so that each column is freed once it is trimmed
-                return Grid.rectangular(Cells.from_text(columns.pop()) for _ in range(width)), separator
+        with suppress(pa.ArrowInvalid, InputError):
+            grid = _read_with_arrow(path, encoding, separator, width)
+            if len(grid.lines) == lines:
+                return grid, separator
     with path.open(encoding=encoding) as file:
         return _read_ragged(_without_mark(file, strip=separator == " "), delimiter=separator), separator
+
+
+def split_pasted_lines(grid: Grid, separator: str | None) -> tuple[Grid, str] | None:
+    """The cells and separator of a delimited file whose lines were pasted into one column."""
+    filled = [column for column in grid.columns if not column.is_blank()]
+    if len(filled) != 1:
+        return None
+    sample = [line for line in filled[0].text[:SAMPLE_LINES].to_pylist() if line]
+    separator = separator or _find_separator(sample)
+    split = [line for line in sample if separator in line]
+    if separator == " " or 2 * len(split) <= len(sample) or all(map(is_number, split)):
+        return None
+    text = (f"{line}\n" for line in filled[0].text.to_pylist())
+    return _read_ragged(text, int(grid.lines[0]) - 1, delimiter=separator), separator
 
 
 def read_arff(path: Path, encoding: str) -> tuple[list[str], set[str], Grid]:
@@ -80,8 +103,10 @@ def _without_mark(lines: Iterable[str], strip: bool) -> Iterable[str]:
     return map(str.strip, unmarked) if strip else unmarked
 
 
-def _split(lines: list[str], separator: str) -> list[list[str]]:
-    return list(csv.reader(_without_mark(lines, strip=False), delimiter=separator, skipinitialspace=True))
+def _widths(lines: list[str], separator: str) -> Counter[int]:
+    """How many of the filled lines have each number of cells."""
+    rows = csv.reader(_without_mark(lines, strip=False), delimiter=separator, skipinitialspace=True)
+    return Counter(len(row) for row in rows if row)
 
 
 def _find_separator(sample: list[str]) -> str:
@@ -90,7 +115,7 @@ def _find_separator(sample: list[str]) -> str:
     def agreeing_lines(separator: str) -> int:
         if not any(separator in line for line in sample):
             return 0
-        return max(Counter(len(row) for row in _split(sample, separator) if len(row) > 1).values(), default=0)
+        return max((count for width, count in _widths(sample, separator).items() if width > 1), default=0)
 
     agreement = {separator: agreeing_lines(separator) for separator in SEPARATORS}
     best = max(agreement, key=agreement.__getitem__)
@@ -103,23 +128,48 @@ def _find_separator(sample: list[str]) -> str:
 
 
 def _count_lines(start: str, rest: Iterable[str]) -> int:
-    """Lines up to the last filled one, counted without holding the file in memory."""
+    """The lines, counted without holding the file in memory."""
     count, last = start.count("\n"), start
     for last in rest:
         count += last.count("\n")
         check_size(rows=count)
-    return count + 1 - (len(last) - len(last.rstrip("\n")))
+    return count if last.endswith("\n") else count + 1
 
 
-def _read_rectangle(path: Path, encoding: str, separator: str, width: int) -> pa.Table:
+def _read_with_arrow(path: Path, encoding: str, separator: str, width: int) -> Grid:
+    """Every line as a row. The few of another width, such as titles, are split apart and put back."""
+    odd: dict[int, str] = {}
+
+    def set_aside(row: pyarrow.csv.InvalidRow) -> str:
+        odd[row.number] = row.text
+        return "skip" if len(odd) <= MOST_ODD_LINES else "error"
+
     names = [str(position) for position in range(width)]
     with path.open("rb") as file:
-        return pyarrow.csv.read_csv(
+        chunks = pyarrow.csv.read_csv(
             file,
             pyarrow.csv.ReadOptions(column_names=names, encoding=encoding, use_threads=False),
-            pyarrow.csv.ParseOptions(delimiter=separator),
+            pyarrow.csv.ParseOptions(separator, ignore_empty_lines=False, invalid_row_handler=set_aside),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-        )
+        ).columns
+    height = len(chunks[0])
+    if not odd:  # each column is freed once it is trimmed
+        return Grid.rectangular(Cells.from_text(chunks.pop(0)) for _ in range(width))
+
+    others = _read_ragged(odd.values(), delimiter=separator)
+    if len(others.lines) != len(odd):
+        raise InputError("A quote is open at the end of a line.")
+    is_odd = np.zeros(height + len(odd), dtype=bool)
+    is_odd[np.array(list(odd)) - 1] = True
+    order = np.where(is_odd, height + np.cumsum(is_odd), np.cumsum(~is_odd)) - 1
+    check_size(rows=len(order), columns=len(others.columns))
+    columns = []
+    for at in range(max(width, len(others.columns))):
+        usual = chunks.pop(0).chunks if chunks else [pa.repeat("", height)]
+        apart = others.columns[at].text if at < len(others.columns) else pa.repeat("", len(odd))
+        columns.append(Cells.from_text(pa.concat_arrays([*usual, apart]).take(order)))
+    widths = np.concatenate([np.full(height, width), others.widths])[order]
+    return Grid(columns, np.arange(1, len(order) + 1), widths)
 
 
 def _read_ragged(text: Iterable[str], lines_before: int = 0, **dialect: Any) -> Grid:

@@ -9,6 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tuner.tables.cells import Cells
+from tuner.tables.schema import Mark
+from tuner.tables.spellings import written_frequency
 
 # Markers are compared in lower case. The second kind could be a category, so it counts only among numbers.
 ALWAYS_MISSING = frozenset({
@@ -22,12 +24,14 @@ MISSING_AMONG_NUMBERS = ALWAYS_MISSING | {
 
 # Patterns that mean the same to Python and to Arrow.
 SPACES = " \u00a0\u202f\u2009"
-UNITS = r"%|(?:R|US)?\$|[€£¥₹₫]"
+CURRENCY = r"(?:R|US|A|C|HK|NZ|S)?\$|[€£¥₹₫₩₽₺₦₱]|USD|EUR|GBP|JPY|CHF"
+UNITS = f"%|{CURRENCY}"
 EXPONENT = r"(?:[eE][-+]?[0-9]+)?"
+MARKS: tuple[Mark, Mark] = (".", ",")
 WRITTEN_WITH = {
     mark: rf"^[-+]?(?:(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{group}][0-9]{{2}})*(?:[{group}][0-9]{{3}})+)"
     rf"(?:[{mark}][0-9]*)?|[{mark}][0-9]+){EXPONENT}$"
-    for mark, group in ((".", ","), (",", "."))
+    for mark, group in zip(MARKS, reversed(MARKS), strict=True)
 }
 TIDYING = (
     (rf"[{SPACES}]*(?:{UNITS})[{SPACES}]*|^'|^=\"|\"$", ""),
@@ -56,13 +60,28 @@ def as_mask(flags: pa.Array) -> np.ndarray:
     return flags.to_numpy(zero_copy_only=False)
 
 
+def looks_numeric(cells: Cells, markers: frozenset[str]) -> bool:
+    """Whether numbers are half of the rows or of the distinct values, judged on a sample."""
+    counts = pc.value_counts(cells.text)
+    counts = counts.filter(~is_among(counts.field("values"), markers))
+    sample = counts.take(np.arange(0, len(counts), len(counts) // 100 + 1))
+    texts, rows = sample.field("values").to_pylist(), sample.field("counts").to_numpy()
+    numeric = np.array([is_number(text) or text.rstrip("% ").lower() in markers for text in texts])
+    if numeric.all():
+        return True
+    if all(map(written_frequency, texts)):  # years among quarters
+        return False
+    return numeric.mean() > 0.5 or 2 * rows[numeric].sum() >= rows.sum()
+
+
 class WrittenNumbers:
     """A column's cells, read with each decimal mark in turn."""
 
     def __init__(self, cells: Cells, markers: frozenset[str]) -> None:
         self.stored = np.zeros(len(cells.text), dtype=bool) if cells.stored is None else cells.stored
         self.text = cells.text
-        if pc.any(pc.match_substring_regex(self.text, r"[^-+0-9.,eE]|-$")).as_py():
+        self.is_adorned = pc.any(pc.match_substring_regex(self.text, r"[^-+0-9.,eE]|-$")).as_py()
+        if self.is_adorned:
             for pattern, replacement in TIDYING:
                 self.text = pc.replace_substring_regex(self.text, pattern, replacement)
         self.missing = is_among(cells.text, markers) | is_among(self.text, markers)
@@ -72,10 +91,10 @@ class WrittenNumbers:
         }
 
     @cached_property
-    def proof(self) -> dict[str, int]:
+    def proof(self) -> dict[Mark, int]:
         """For each decimal mark that some cell can only be read with, the first such cell."""
         point, comma = self.fits["."] & ~self.missing, self.fits[","] & ~self.missing
-        only = {".": point & ~comma, ",": comma & ~point}
+        only: dict[Mark, np.ndarray] = {".": point & ~comma, ",": comma & ~point}
         return {mark: int(cells.argmax()) for mark, cells in only.items() if cells.any()}
 
     def first_with(self, mark: str) -> int | None:

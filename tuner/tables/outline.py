@@ -8,11 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow.compute as pc
 
-from tuner.data.options import ReadOptions
-from tuner.data.periods import written_frequency
 from tuner.errors import InputError, listing
 from tuner.tables.cells import Grid
 from tuner.tables.numbers import MISSING_AMONG_NUMBERS, as_mask, is_number
+from tuner.tables.heading import Heading, read_heading
+from tuner.tables.options import ReadOptions
+from tuner.tables.spellings import written_frequency
 from tuner.tables.table import counted
 
 HEAD_ROWS = 60  # the header is looked for among these
@@ -28,7 +29,6 @@ REMARK = re.compile(
 )
 TOTAL = re.compile(r"(?:(?:grand |sub-?)?totals?|sum):?", re.IGNORECASE)
 AVERAGE = re.compile(r"(?:average|mean|median):?", re.IGNORECASE)
-UNIT = re.compile(r"-+|%|\(\D*\)|\[.*\]|in \D+|percent|ratio|[$€£]|(?:USD|EUR|GBP)\b\D*", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -43,26 +43,29 @@ def fold(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
-def find_outline(grid: Grid, options: ReadOptions, expect: Sequence[str], keep_empty_rows: bool) -> Outline:
+def find_outline(grid: Grid, options: ReadOptions, expect: Sequence[str]) -> Outline:
     filled = np.array([pc.binary_length(column.text).to_numpy() > 0 for column in grid.columns]).T
     if not filled.any():
         raise InputError("It is empty.")
     used = np.flatnonzero(filled.any(axis=1))
     start, has_header = _find_start(grid, filled, used, options, expect)
-    names = grid.row(used[start]) if has_header else [""] * len(grid.columns)
-    rows = used[start + has_header :]
-    notes = []
+    if has_header:
+        heading = read_heading(grid, used, start)
+        start, rows = heading.rows[0], used[heading.rows[-1] + 1 :]
+    else:
+        heading, rows = Heading([""] * len(grid.columns), [], []), used[start:]
+    lines, notes = grid.lines[used], []
     if start:
-        notes.append(f"Skipped {counted(start, 'title line')} above line {grid.lines[used[start]]}.")
+        notes.append(f"Skipped {counted(start, 'title line')} above line {lines[start]}.")
     if not has_header:
         notes.append(
-            f"Line {grid.lines[rows[0]]} is data, so the columns are named column_1, column_2 and so on. "
-            f"If it holds their names, set header = {grid.lines[rows[0]]}."
+            f"Line {lines[start]} is data, so the columns are named column_1, column_2 and so on. "
+            f"If it holds their names, set header = {lines[start]}."
         )
-
-    if has_header and len(rows) > 1 and _holds_units(grid.row(rows[0]), keep_empty_rows):
-        notes.append(f"Left out the units on line {grid.lines[rows[0]]}.")
-        rows = rows[1:]
+    if len(heading.name_rows) > 1:
+        notes.append(f"Joined the names on lines {listing(lines[heading.name_rows])}.")
+    if heading.skipped_rows:
+        notes.append(f"Left out the units or descriptions on line {listing(lines[heading.skipped_rows])}.")
 
     footer = _footer_length(grid, filled, rows) if options.footer is None else min(options.footer, len(rows))
     if footer:
@@ -72,18 +75,14 @@ def find_outline(grid: Grid, options: ReadOptions, expect: Sequence[str], keep_e
             f"({next(filter(None, grid.row(first)))[:40]!r}). Set footer = 0 to keep them."
         )
         rows = rows[:-footer]
-    if keep_empty_rows and len(rows):
-        end = rows[-1] + 1 if footer else len(filled)
-        between = np.arange(used[start] + has_header, end)
-        between = between[~filled[between].any(axis=1)]
-        rows = np.union1d(rows, between[grid.widths[between] >= grid.widths[used[start]]])
     if has_header:
-        repeated = _repeats_of(grid, names, rows)
+        repeated = np.any([_repeats_of(grid, grid.row(row), rows) for row in used[heading.rows]], axis=0)
         if repeated.any():
             notes.append(f"Left out repeats of the header on line {listing(grid.lines[rows[repeated]], 5)}.")
             rows = rows[~repeated]
-        notes += _check_widths(grid, filled, used[start], rows)
-    return Outline(names, rows, notes)
+        widest = max(used[heading.name_rows], key=lambda row: grid.widths[row])
+        notes += _check_widths(grid, filled, widest, rows)
+    return Outline(heading.names, rows, notes)
 
 
 def _find_start(
@@ -157,13 +156,6 @@ def _are_a_sequence(periods: list[str]) -> bool:
     if len(set(periods)) < 2 or not all(map(str.isdecimal, periods)):
         return len(set(periods)) > 1
     return bool(np.abs(np.diff([int(period) for period in periods])).min() <= 10)
-
-
-def _holds_units(row: list[str], keep_empty_rows: bool) -> bool:
-    units = [cell for cell in row if cell and cell.lower() not in ("unit", "units")]
-    if keep_empty_rows and MISSING_AMONG_NUMBERS.issuperset(units):
-        return False
-    return len(units) > 1 and all(map(UNIT.fullmatch, units))
 
 
 def _footer_length(grid: Grid, filled: np.ndarray, rows: np.ndarray) -> int:

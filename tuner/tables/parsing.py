@@ -1,38 +1,50 @@
-"""What a column holds: numbers, dates or text."""
+"""What a column holds: numbers, dates or text. A column that the stored schema knows is not judged again."""
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property
-from typing import TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tuner.data.options import ReadOptions
-from tuner.data.periods import written_frequency
 from tuner.errors import InputError
-from tuner.tables.cells import LARGEST_EXACT_WHOLE, Cells
+from tuner.tables.cells import LARGEST_EXACT_WHOLE, Cells, Places
 from tuner.tables.dates import parse_date, settle_day_first
+from tuner.tables.marks import DecimalMarks
 from tuner.tables.numbers import (
     ALWAYS_MISSING,
     MISSING_AMONG_NUMBERS,
     WrittenNumbers,
     as_mask,
     is_among,
-    is_number,
+    looks_numeric,
 )
-
-Column: TypeAlias = np.ndarray | pd.api.extensions.ExtensionArray
+from tuner.tables.options import ReadOptions
+from tuner.tables.ranges import range_of
+from tuner.tables.schema import ColumnSchema, Mark, TableSchema
+from tuner.tables.units import currency_of, on_stored_scale, percent_of
 
 GLANCE = 8  # cells that are enough to rule a reading out
+LARGEST_USABLE = 1e38  # trees work in single precision, which ends soon after
 COULD_BE_THOUSANDS = re.compile(r"[-+]?(?:\d+|[1-9]\d{0,2}\.\d{3})|\D*")
+DECIMAL_COMMA = re.compile(r"-?\d+,(?:\d\d?|\d{4,})")
 ANSWERS = {"YES", "NO", "TRUE", "FALSE"}
 TEXT = pd.StringDtype(na_value=np.nan)
 NULL = pa.scalar(None, pa.string())
+
+
+class Column(NamedTuple):
+    """A column as read. One with a `problem` has no schema, and cannot be used."""
+
+    values: np.ndarray | pd.Series | pd.api.extensions.ExtensionArray
+    schema: ColumnSchema | None
+    problem: str | None = None
+    note: str | None = None
 
 
 class ColumnReader:
@@ -40,61 +52,68 @@ class ColumnReader:
 
     def __init__(
         self,
-        columns: Sequence[Cells],
+        columns: Mapping[str, Cells],
         options: ReadOptions,
-        lines: np.ndarray,
-        unit: str,
-        separator: str = "",
+        places: Places,
+        separator: str | None,
+        stored: TableSchema,
     ) -> None:
-        self.columns, self.options, self.lines, self.unit = columns, options, lines, unit
-        self.separator = separator
+        self.options, self.places, self.stored = options, places, stored.columns
         self.named_markers = frozenset(str(marker).strip().lower() for marker in options.missing)
         self.markers = MISSING_AMONG_NUMBERS | self.named_markers
-        self.in_percent = False  # whether the column read last had percent signs
+        self.marks = DecimalMarks(columns, self.markers, separator, stored)
 
-    def read(self, cells: Cells) -> Column:
-        """Numbers or dates where the cells are such, else text. An InputError says what is in doubt."""
-        self.in_percent = False
-        numbers = self._plain_numbers(cells)
-        if numbers is None and self._looks_numeric(cells):
-            numbers = self._written_numbers(cells)
-        if numbers is None:
-            text = self.read_text(cells)
-            dates = self._dates(text)
-            return text if dates is None else dates
-        numbers = self.without_markers(numbers)
-        if (np.floor(numbers) < numbers).any():
-            return numbers
-        if _are_ids(cells, numbers):
-            return self.read_text(cells)
-        fits_integers = (np.abs(numbers) <= LARGEST_EXACT_WHOLE).all()
-        return numbers.astype(np.int64) if fits_integers else numbers
+    def read(self, name: str, cells: Cells) -> Column:
+        """Numbers or dates where the cells are such, else text."""
+        try:
+            return self._typed(name, cells)
+        except InputError as error:
+            return Column(self.read_text(name, cells).values, None, str(error))
 
-    def read_text(self, cells: Cells) -> Column:
+    def read_text(self, name: str, cells: Cells) -> Column:
         encoded = cells.text.dictionary_encode()
         distinct = encoded.dictionary
         missing = is_among(distinct, ALWAYS_MISSING | self.named_markers)
         is_na = as_mask(pc.equal(distinct, "NA"))
-        if is_na.any() and not _are_codes(distinct.filter(~missing & ~is_na).to_pylist()):
+        stored = self.stored.get(name)
+        na_is_code = stored.na_is_code if stored else _are_codes(distinct.filter(~missing & ~is_na))
+        if not na_is_code:
             missing = missing | is_na
         if not pc.all(pc.string_is_ascii(distinct)).as_py():
             # Two spellings that look the same would split one bank in two, and leak it across folds.
             composed = (unicodedata.normalize("NFC", text) for text in distinct.to_pylist())
             distinct = pa.array([text.replace("\u00a0", " ") for text in composed], pa.string())
-        distinct = pc.replace_substring_regex(
-            distinct, r"^(-?\d+)\.0$", r"\1"
-        )  # as pandas writes 7 near a gap
-        return TEXT.__from_arrow__(pc.if_else(missing, NULL, distinct).take(encoded.indices))
+        distinct = pc.replace_substring_regex(distinct, r"^(-?\d+)\.0$", r"\1")  # pandas writes 7.0 near gaps
+        values = TEXT.__from_arrow__(pc.if_else(missing, NULL, distinct).take(encoded.indices))
+        return Column(values, ColumnSchema(kind="text", na_is_code=na_is_code))
 
-    def without_markers(self, numbers: np.ndarray) -> np.ndarray:
-        """NaN in place of infinities and of numbers, such as -999, that the study calls missing."""
-        missing = np.isinf(numbers)
-        for marker in self.named_markers:
-            with suppress(ValueError):
-                missing |= numbers == float(marker)
-        return np.where(missing, np.nan, numbers) if missing.any() else numbers
+    def read_series(self, column: pd.Series) -> Column:
+        """A frame's column of numbers or dates. It is shared with the frame where it needs no change."""
+        if column.dtype.kind == "M":
+            return Column(pd.DatetimeIndex(column).tz_localize(None).to_numpy(), ColumnSchema(kind="date"))
+        given = column.to_numpy(dtype=np.float64, na_value=np.nan)
+        numbers = self._without_markers(given)
+        read = self._checked(numbers, ColumnSchema(kind="number"))
+        if column.dtype.kind in "iu" and np.abs(numbers).max() < 2**63:
+            return read._replace(values=column.astype(np.int64))
+        return read._replace(values=column.astype(np.float64)) if numbers is given else read
 
-    def _plain_numbers(self, cells: Cells) -> np.ndarray | None:
+    def _typed(self, name: str, cells: Cells) -> Column:
+        stored = self.stored.get(name)
+        if stored is None or stored.kind == "number":
+            if plain := self._plain_numbers(name, cells):
+                return self._numbers(name, cells, *plain, adorned=False)
+            if stored is None and self.options.decimal != "," and self.marks.holds_codes(name):
+                note = f"{name!r} holds lists of codes such as 1,2. Set decimal = ',' if they are numbers."
+                return self.read_text(name, cells)._replace(note=note)
+            if (numbers := self._plain_decimal_commas(cells)) is not None:
+                return self._numbers(name, cells, numbers, ",", adorned=False)
+            if stored or looks_numeric(cells, self.markers):
+                return self._written_numbers(name, cells)
+        text = self.read_text(name, cells)
+        return self._dates(name, text) or text
+
+    def _plain_numbers(self, name: str, cells: Cells) -> tuple[np.ndarray, Mark | None] | None:
         """The fast path: digits and decimal points that can mean only one thing."""
         glance = cells.text[:GLANCE].to_pylist()
         try:
@@ -104,125 +123,118 @@ class ColumnReader:
             numbers = self._cast(cells.text)
         except ValueError:
             return None
-        if self.options.decimal == "." or (cells.stored is not None and cells.stored.all()):
-            return numbers
-        in_doubt = all(map(COULD_BE_THOUSANDS.fullmatch, glance))
-        in_doubt = in_doubt and pc.any(pc.match_substring(cells.text, ".")).as_py()
-        if self.options.decimal == "," or (in_doubt and (self.separator == ";" or self._comma_is_proven)):
+        written = cells.text if cells.stored is None else cells.text.filter(~cells.stored)
+        in_doubt = all(map(COULD_BE_THOUSANDS.fullmatch, glance)) or cells.stored is not None
+        if in_doubt and not pc.any(pc.match_substring_regex(written, r"\.\d")).as_py():
+            return numbers, None
+        if self.options.decimal:
+            return (numbers, ".") if self.options.decimal == "." else None
+        return None if in_doubt and not self.marks.point_is_safe(name) else (numbers, ".")
+
+    def _plain_decimal_commas(self, cells: Cells) -> np.ndarray | None:
+        """The same fast path for digits and commas, where an early cell shows that they are decimal."""
+        if self.options.decimal == "." or not any(map(DECIMAL_COMMA.fullmatch, cells.text[:GLANCE].to_pylist())):
             return None
-        return numbers
+        if pc.any(pc.match_substring(cells.text, ".")).as_py():
+            return None
+        try:
+            return self._cast(pc.replace_substring(cells.text, ",", "."))
+        except ValueError:
+            return None
 
     def _cast(self, text: pa.Array) -> np.ndarray:
         # A cast that fails is slow on a long column, so those lose their markers first.
         if len(text) < 1000:
             with suppress(pa.ArrowInvalid):
-                return text.cast(pa.float64()).to_numpy()
+                return text.cast(pa.float64()).to_numpy(zero_copy_only=False, writable=True)
         missing = pc.is_in(pc.ascii_lower(text), self._marker_array)
-        return pc.if_else(missing, NULL, text).cast(pa.float64()).to_numpy(zero_copy_only=False)
+        return pc.if_else(missing, NULL, text).cast(pa.float64()).to_numpy(zero_copy_only=False, writable=True)
 
     @cached_property
     def _marker_array(self) -> pa.Array:
         return pa.array(list(self.markers), pa.string())
 
-    def _looks_numeric(self, cells: Cells) -> bool:
-        """Whether numbers are half of the rows or of the distinct values, judged on a sample."""
-        counts = pc.value_counts(cells.text)
-        counts = counts.filter(~is_among(counts.field("values"), self.markers))
-        sample = counts.take(np.arange(0, len(counts), len(counts) // 100 + 1))
-        texts, rows = sample.field("values").to_pylist(), sample.field("counts").to_numpy()
-        numeric = np.array([is_number(text) or text.rstrip("% ").lower() in self.markers for text in texts])
-        if numeric.all():
-            return True
-        if all(map(written_frequency, texts)):  # years among quarters
-            return False
-        return numeric.mean() > 0.5 or 2 * rows[numeric].sum() >= rows.sum()
-
-    def _written_numbers(self, cells: Cells) -> np.ndarray:
+    def _written_numbers(self, name: str, cells: Cells) -> Column:
         written = WrittenNumbers(cells, self.markers)
         stray = ~(written.missing | written.fits["."] | written.fits[","])
         if stray.any():
             first = int(stray.argmax())
             others = f" and {stray.sum() - 1:,} more such cells" if stray.sum() > 1 else ""
+            found = f"{self.places.quote(cells, first)}{others}"
+            remedy = f"If that means no value, set missing = [{cells.text[first].as_py()!r}]"
+            if name in self.stored:
+                raise InputError(f"it must hold numbers, not {found}. {remedy}.")
             raise InputError(
-                f"it holds numbers, but also {self._quote(cells, first)}{others}. If that means no value, "
-                f"set missing = [{cells.text[first].as_py()!r}]; if these are categories, list the column "
-                "under categorical."
+                f"it holds numbers, but also {found}. {remedy}; "
+                "if these are categories, list the column under categorical."
             )
-        mark = self.options.decimal or self._decimal_mark(cells, written)
-        if (unfit := ~written.missing & ~written.fits[mark]).any():
-            raise InputError(f"{self._quote(cells, int(unfit.argmax()))} does not fit decimal = {mark!r}.")
-        numbers = written.values(mark)
-        self._check_percent_signs(cells, numbers)
-        return numbers
+        mark = self.options.decimal or self.marks.settle(name, cells, written, self.places)
+        if (unfit := ~written.missing & ~written.fits[mark or "."]).any():
+            raise InputError(f"{self.places.quote(cells, int(unfit.argmax()))} does not fit decimal = {mark!r}.")
+        return self._numbers(name, cells, written.values(mark or "."), mark, written.is_adorned)
 
-    def _decimal_mark(self, cells: Cells, written: WrittenNumbers) -> str:
-        if len(written.proof) == 2:
-            point, comma = (self._quote(cells, written.proof[mark]) for mark in ".,")
-            raise InputError(f"{point} has a decimal point and {comma} a decimal comma. Write them one way.")
-        if written.proof:
-            return next(iter(written.proof))
-        comma_at, point_at = written.first_with(","), written.first_with(".")
-        position = point_at if comma_at is None else comma_at
-        if position is None:
-            return "."
-        if len(self._proven_marks) == 1:
-            return next(iter(self._proven_marks))
-        if comma_at is None and self.separator != ";" and not self._proven_marks:
-            return "."
-        raise InputError(
-            f"{self._quote(cells, position)} may have a decimal mark or a thousands separator. "
-            "Set decimal = '.' or decimal = ','."
-        )
+    def _numbers(self, name: str, cells: Cells, numbers: np.ndarray, mark: Mark | None, adorned: bool) -> Column:
+        """The numbers in their unit. `adorned` cells hold more than digits and marks."""
+        stored, percent = self.stored.get(name), None
+        numbers = self._without_markers(numbers)
+        if adorned or cells.percent_format:
+            numbers, percent = percent_of(cells, numbers, self.places)
+        if stored:
+            numbers, percent = on_stored_scale(numbers, percent, cells.percent_format is not None, stored)
+        currency = currency_of(cells, self.places, stored) if adorned else None
+        read = self._checked(numbers, ColumnSchema(kind="number", decimal=mark, percent=percent, currency=currency))
+        if (np.floor(numbers) < numbers).any():
+            return read
+        if stored is None and _are_ids(cells, numbers):
+            return self.read_text(name, cells)
+        fits_integers = (np.abs(numbers) <= LARGEST_EXACT_WHOLE).all()
+        return read._replace(values=numbers.astype(np.int64)) if fits_integers else read
 
-    @cached_property
-    def _proven_marks(self) -> set[str]:
-        """The decimal marks that the table's numeric columns leave no doubt about."""
-        marks: set[str] = set()
-        for cells in self.columns:
-            start = cells.take(slice(0, 2000))
-            if self._looks_numeric(start):
-                marks.update(WrittenNumbers(start, self.markers).proof)
-        return marks
+    def _without_markers(self, numbers: np.ndarray) -> np.ndarray:
+        """NaN in place of infinities and of numbers, such as -999, that the study calls missing."""
+        missing = np.isinf(numbers)
+        for marker in self.named_markers:
+            with suppress(ValueError):
+                missing |= numbers == float(marker)
+        return np.where(missing, np.nan, numbers) if missing.any() else numbers
 
-    @cached_property
-    def _comma_is_proven(self) -> bool:
-        starts = pa.concat_arrays([cells.text[:2000] for cells in self.columns])
-        return pc.any(pc.match_substring(starts, ",")).as_py() and self._proven_marks == {","}
-
-    def _check_percent_signs(self, cells: Cells, numbers: np.ndarray) -> None:
-        signed = as_mask(pc.match_substring(cells.text, "%")) & ~np.isnan(numbers)
-        bare = ~signed & (np.abs(numbers) > 0)
-        if signed.any() and bare.any():
-            raise InputError(
-                f"{self._quote(cells, int(signed.argmax()))} has a percent sign and "
-                f"{self._quote(cells, int(bare.argmax()))} has none. Write them one way."
+    def _checked(self, numbers: np.ndarray, schema: ColumnSchema) -> Column:
+        values = range_of(numbers)
+        if values is None:
+            return Column(numbers, None)
+        if max(-values.low, values.high) > LARGEST_USABLE:
+            at = int((np.abs(numbers) > LARGEST_USABLE).argmax())
+            problem = (
+                f"{numbers[at]} {self.places.at(at)} is too large to compute with. "
+                f"Correct it or, if it means no value, set missing = [{numbers[at]}]."
             )
-        self.in_percent = bool(signed.any())
+            return Column(numbers, None, problem)
+        return Column(numbers, schema.model_copy(update={"range": values}))
 
-    def _dates(self, text: Column) -> np.ndarray | None:
+    def _dates(self, name: str, text: Column) -> Column | None:
         """The days, if every cell is a date."""
-        codes, distinct = pd.factorize(text)
+        codes, distinct = pd.factorize(text.values)
         if not len(distinct) or not (parse_date(distinct[0], True) or parse_date(distinct[0], False)):
             return None
-        texts = distinct.tolist()
-        day_first = settle_day_first(texts, self.options.day_first)
+        texts, stored = distinct.tolist(), self.stored.get(name)
+        day_first = settle_day_first(texts, self.options.day_first, stored.day_first if stored else None)
         days = [parse_date(each, day_first) for each in texts]
-        return None if None in days else np.array([*days, None], dtype="datetime64[s]")[codes]
-
-    def _quote(self, cells: Cells, position: int) -> str:
-        return f"{cells.text[position].as_py()[:60]!r} on {self.unit} {self.lines[position]}"
+        if None in days:
+            return None
+        values = np.array([*days, None], dtype="datetime64[s]")[codes]
+        return Column(values, ColumnSchema(kind="date", day_first=day_first))
 
 
 def _are_ids(cells: Cells, whole_numbers: np.ndarray) -> bool:
     """Whether digits would be lost as numbers: leading zeros, or more of them than a float holds."""
     if (np.abs(whole_numbers) > LARGEST_EXACT_WHOLE).any():
-        return pc.all(pc.match_substring_regex(cells.text, "^[0-9]*$")).as_py()
+        return pc.all(pc.match_substring_regex(cells.text, "^[0-9]{0,38}$")).as_py()
     padded = cells.text.filter(pc.starts_with(cells.text, "0"))
     return any(len(text) > 1 and text.isdigit() for text in pc.unique(padded).to_pylist())
 
 
-def _are_codes(texts: list[str]) -> bool:
-    """Among other upper-case codes, NA is Namibia or North America."""
-    return all(len(text) > 1 and text.isalpha() and text.isupper() for text in texts) and not (
-        texts and set(texts) <= ANSWERS
-    )
+def _are_codes(texts: pa.Array) -> bool:
+    """Whether these are upper-case codes, among which NA is one more."""
+    if not pc.all(pc.match_substring_regex(texts, r"^\p{Lu}{2,}$"), min_count=0).as_py():
+        return False
+    return not len(texts) or not set(texts.to_pylist()) <= ANSWERS

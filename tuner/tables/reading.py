@@ -1,166 +1,130 @@
-"""One way in for every table: CSV and its kin, workbooks, Parquet, ARFF and DataFrames."""
+"""One way in for every table: a file of any kind, or a pandas or Polars frame."""
 
-import csv
 from collections import Counter
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from pathlib import Path
-from zipfile import BadZipFile
 
-import numpy as np
 import pandas as pd
-import pyarrow as pa
 
-from tuner.data.options import ReadOptions
 from tuner.errors import InputError, listing
-from tuner.tables.cells import Cells, Grid
-from tuner.tables.delimited import read_arff, read_delimited
-from tuner.tables.outline import find_outline, fold
+from tuner.tables.cells import Cells
+from tuner.tables.files import read_file
+from tuner.tables.options import ReadOptions
+from tuner.tables.outline import fold
 from tuner.tables.parsing import Column, ColumnReader
-from tuner.tables.table import Table, check_size
+from tuner.tables.schema import ColumnSchema, TableSchema
+from tuner.tables.source import Source, TableSource, as_pandas, is_frame
+from tuner.tables.spellings import split_period, written_frequency
+from tuner.tables.table import Table
 
-__all__ = ["Table", "read_table"]
+__all__ = ["Table", "TableSource", "as_pandas", "is_frame", "read_table"]
 
-WORKBOOK_SUFFIXES = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
-PARQUET_SUFFIXES = {".parquet", ".pq"}
 DEFAULTS = ReadOptions()
-
-
-@dataclass(frozen=True)
-class Source:
-    """The table's columns under their written names: cells still to be typed, or a DataFrame's own."""
-
-    names: list[str]
-    columns: Sequence[Cells | pd.Series]
-    lines: np.ndarray
-    unit: str = "line"
-    separator: str = ""
-    nominal: Collection[str] = ()
-    notes: list[str] = field(default_factory=list)
+MOST_SHARED_COLUMNS = 64  # beyond this, pandas is quicker with a copy of them in one block
 
 
 def read_table(
-    source: Path | pd.DataFrame,
+    source: TableSource,
     options: ReadOptions = DEFAULTS,
     *,
     expect: Sequence[str] = (),
     as_text: Sequence[str] = (),
-    keep_empty_rows: bool = False,
+    schema: TableSchema | None = None,
 ) -> Table:
     """Read a table into columns of float64, int64, str or datetime64, with unique names.
 
-    `expect` names columns that may be there: they help to find the sheet and the header, and give
-    their spelling to a header that looks the same. `as_text` columns stay as written. A file's rows
-    of nothing but blanks are dropped unless `keep_empty_rows`; a DataFrame's never are.
+    Parameters
+    ----------
+    source : path, pandas.DataFrame or Polars frame
+        A sheet's or text file's blank rows are dropped. A frame keeps every row.
+    options : ReadOptions
+        What the user stated, which comes before anything that is stored or found.
+    expect : sequence of str
+        Columns that may be there. They help to find the sheet and the header, and lend their
+        spelling to a header that looks the same.
+    as_text : sequence of str
+        Columns that stay as written.
+    schema : TableSchema, optional
+        How an earlier table was read. Its columns keep their type and unit, and it settles
+        whatever this table leaves ambiguous.
+
+    Returns
+    -------
+    Table
+        The frame, notes for the user, a problem for each unusable column, and this table's schema.
     """
+    stored = schema or TableSchema()
     as_text = [*as_text, *options.categorical]
-    expect = [*expect, *as_text]
-    if isinstance(source, pd.DataFrame):
-        return _typed_table(_from_frame(source), options, expect, as_text)
+    expect = [*expect, *as_text, *stored.columns]
+    if not isinstance(source, Path | str):
+        if not is_frame(source):
+            raise InputError(f"A table is a path or a DataFrame, not {type(source).__name__}.")
+        return _typed_table(Source.from_frame(as_pandas(source)), options, expect, as_text, stored)
     path = Path(source)
     try:
-        return _typed_table(_from_file(path, options, expect, keep_empty_rows), options, expect, as_text)
+        return _typed_table(read_file(path, options, expect, stored), options, expect, as_text, stored)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from None
-    except UnicodeError:
-        raise InputError(
-            f"{path.name} is not {options.encoding} text. Set encoding, for example to 'cp1252' for a CSV "
-            "file from Excel on Windows, or to 'utf-16' for its Unicode text."
-        ) from None
-    except (InputError, BadZipFile, csv.Error, pa.ArrowException) as error:
+    except InputError as error:
         raise InputError(f"{path.name}: {error}") from None
 
 
-def _from_file(path: Path, options: ReadOptions, expect: Sequence[str], keep_empty_rows: bool) -> Source:
-    check_size(bytes=path.stat().st_size)
-    suffix = path.suffix.lower()
-    if suffix in PARQUET_SUFFIXES:
-        return _from_frame(_read_parquet(path))
-    if suffix == ".arff":
-        names, nominal, grid = read_arff(path, options.encoding)
-        return Source(names, grid.columns, grid.lines, nominal=nominal)
-    if suffix in WORKBOOK_SUFFIXES:
-        from tuner.tables.workbook import read_workbook
-
-        (grid, notes), unit, separator = read_workbook(path, options.sheet, expect), "row", ""
-    else:
-        (grid, separator), unit, notes = read_delimited(path, options.encoding, options.separator), "line", []
-    outline = find_outline(grid, options, expect, keep_empty_rows)
-    grid = _rows_of(grid, outline.rows)
-    return Source(outline.names, grid.columns, grid.lines, unit, separator, notes=notes + outline.notes)
-
-
-def _rows_of(grid: Grid, rows: np.ndarray) -> Grid:
-    unbroken = len(rows) and rows[-1] - rows[0] == len(rows) - 1
-    taken = slice(rows[0], rows[-1] + 1) if unbroken else rows  # a slice copies nothing
-    return Grid([column.take(taken) for column in grid.columns], grid.lines[taken], grid.widths[taken])
-
-
-def _read_parquet(path: Path) -> pd.DataFrame:
-    from pyarrow.parquet import ParquetFile
-
-    with ParquetFile(path) as file:
-        check_size(rows=file.metadata.num_rows, columns=file.metadata.num_columns)
-        return file.read().to_pandas()
-
-
-def _from_frame(frame: pd.DataFrame) -> Source:
-    check_size(rows=len(frame), columns=frame.shape[1])
-    levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
-    frame = frame.reset_index(level=levels) if levels else frame
-    labels = [" ".join(map(str, label)) if isinstance(label, tuple) else label for label in frame.columns]
-    names = Cells.from_objects(labels).text.to_pylist()
-    series = [column for _, column in frame.items()]
-    nominal = {name for name, column in zip(names, series, strict=True) if column.dtype in ("category", bool)}
-    columns = [column if column.dtype.kind in "iufM" else _cells_of(column) for column in series]
-    return Source(names, columns, np.arange(1, len(frame) + 1), "row", nominal=nominal)
-
-
-def _cells_of(column: pd.Series) -> Cells:
-    if isinstance(column.dtype, pd.StringDtype):
-        return Cells.from_text(pa.array(column, pa.string(), from_pandas=True))
-    return Cells.from_objects(column.to_numpy(dtype=object))
-
-
 def _typed_table(
-    source: Source, options: ReadOptions, expect: Sequence[str], as_text: Sequence[str]
+    source: Source, options: ReadOptions, expect: Sequence[str], as_text: Sequence[str], stored: TableSchema
 ) -> Table:
-    if not len(source.lines) or not source.columns:
+    if not len(source.places.lines) or not source.columns:
         raise InputError("The table has no rows.")
     names, problems = _unique_names(source, expect)
-    textual = {*as_text, *(names[at] for at in names if source.names[at] in source.nominal)}
-    voters = [source.columns[at] for at, name in names.items() if name not in textual]
-    reader = ColumnReader(
-        [cells for cells in voters if isinstance(cells, Cells)],
-        options,
-        source.lines,
-        source.unit,
-        source.separator,
-    )
-    columns, in_percent = {}, []
-    for position, name in names.items():
-        column = source.columns[position]
-        if name in textual:
-            columns[name] = reader.read_text(column if isinstance(column, Cells) else _cells_of(column))
-        elif not isinstance(column, Cells):
-            columns[name] = _plain_array(column, reader)
+    stored = _with_later_periods(stored, list(names.values()))
+    kinds = {names[at]: "text" for at in names if source.names[at] in source.nominal}
+    kinds |= {name: column.kind for name, column in stored.columns.items()} | dict.fromkeys(as_text, "text")
+    written = {name: source.columns[at] for at, name in names.items()}
+    untyped = {name: c for name, c in written.items() if isinstance(c, Cells) and kinds.get(name) != "text"}
+    reader = ColumnReader(untyped, options, source.places, source.saved_as.separator, stored)
+
+    columns: dict[str, Column] = {}
+    for name, cells in written.items():
+        if kinds.get(name) == "text":
+            columns[name] = reader.read_text(name, cells if isinstance(cells, Cells) else Cells.from_series(cells))
         else:
-            try:
-                columns[name] = reader.read(column)
-                in_percent += [name] * reader.in_percent
-            except InputError as error:
-                columns[name] = reader.read_text(column)
-                problems.setdefault(name, f"Column {name!r}: {error}")
-    notes = [f"Dropped the percent signs in {listing(in_percent, 5)}: 12% is 12."] if in_percent else []
-    return Table(pd.DataFrame(columns), source.notes + notes, problems)
+            columns[name] = reader.read(name, cells) if isinstance(cells, Cells) else reader.read_series(cells)
+        if columns[name].problem:
+            problems.setdefault(name, f"Column {name!r}: {columns[name].problem}")
+
+    schemas = {name: column.schema for name, column in columns.items() if column.schema}
+    marks = {column.decimal for column in schemas.values() if column.decimal}
+    decimal = options.decimal or (marks.pop() if len(marks) == 1 else None)
+    notes = [*source.notes, *(column.note for column in columns.values() if column.note)]
+    values = {name: column.values for name, column in columns.items()}
+    return Table(
+        pd.DataFrame(values, copy=len(values) > MOST_SHARED_COLUMNS),
+        notes + _percent_notes(schemas),
+        problems,
+        source.saved_as.model_copy(update={"columns": schemas, "decimal": decimal}),
+    )
 
 
-def _plain_array(column: pd.Series, reader: ColumnReader) -> Column:
-    if column.dtype.kind == "M":
-        return pd.DatetimeIndex(column).tz_localize(None).to_numpy()
-    numbers = reader.without_markers(column.to_numpy(dtype=np.float64, na_value=np.nan))
-    is_whole = column.dtype.kind in "iu" and np.abs(numbers).max() < 2**63
-    return column.to_numpy(dtype=np.int64) if is_whole else numbers
+def _with_later_periods(stored: TableSchema, names: list[str]) -> TableSchema:
+    """Where periods are columns, a new period is read as the last one that was stored."""
+
+    def series(name: str) -> str | None:
+        parts = split_period(name)
+        return parts[0] if parts else "" if written_frequency(name) else None
+
+    new = {name: series(name) for name in names if stored.columns and name not in stored.columns}
+    if all(of is None for of in new.values()):
+        return stored
+    last = {series(name): column for name, column in stored.columns.items()}
+    later = {name: last[of] for name, of in new.items() if of is not None and of in last}
+    return stored.model_copy(update={"columns": stored.columns | later})
+
+
+def _percent_notes(schemas: dict[str, ColumnSchema]) -> list[str]:
+    notes = []
+    for percent, twelve in (("sign", "12"), ("format", "0.12")):
+        if names := [name for name, column in schemas.items() if column.percent == percent]:
+            notes.append(f"Percentages in {listing(names, 5)}: 12% is {twelve}.")
+    return notes
 
 
 def _unique_names(source: Source, expect: Sequence[str]) -> tuple[dict[int, str], dict[str, str]]:

@@ -1,0 +1,139 @@
+"""A header of several lines: names repeated per period, and units or metadata under the names."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from itertools import accumulate
+
+import numpy as np
+import pyarrow.compute as pc
+
+from tuner.tables.cells import Grid
+from tuner.tables.numbers import MISSING_AMONG_NUMBERS, is_number
+from tuner.tables.spellings import written_frequency
+
+MOST_LINES_UNDER = 15
+ROWS_SAMPLED = 30
+COLUMNS_SAMPLED = 40
+UNIT = re.compile(
+    r"-+|%.*|\(\D*\)|\[.*\]|in \D+|per ?cent|pct|ratio|[$€£]\D*|(?:USD|EUR|GBP)\b\D*", re.IGNORECASE
+)
+
+
+@dataclass(frozen=True)
+class Heading:
+    """The columns' names. The heading's lines are given as positions among the filled rows."""
+
+    names: list[str]
+    name_rows: list[int]
+    skipped_rows: list[int]  # units and metadata
+
+    @property
+    def rows(self) -> list[int]:
+        return sorted([*self.name_rows, *self.skipped_rows])
+
+
+def read_heading(grid: Grid, used: np.ndarray, start: int) -> Heading:
+    """The whole heading around the header at `start`. `used` are the grid's filled rows."""
+    names = grid.row(used[start])
+    described = _count_descriptions(grid, used[start + 1 :])
+    under = list(range(start + 1, start + 1 + described))
+    # A line of years looks like data, so the first lines after the descriptions are tried as well.
+    after = range(start + 1 + described, min(start + 3 + described, len(used) - 1))
+    for other in (start - 1, *under, *after, start - 2) if _are_incomplete(names) else ():
+        if other < 0:
+            continue
+        upper, lower = (grid.row(used[at]) for at in sorted((start, other)))
+        if other in after and not _is_line_of_periods(lower, upper):
+            continue
+        if joined := _join(upper, lower):
+            last = max(start, other)
+            name_rows = sorted((start, other))
+            if last + 2 < len(used) and (keys := _names_of_keys(grid.row(used[last + 1]), upper, lower, joined)):
+                joined, last = keys, last + 1
+                name_rows.append(last)
+            end = last + 1 + _count_descriptions(grid, used[last + 1 :])
+            return Heading(joined, name_rows, [at for at in range(name_rows[0], end) if at not in name_rows])
+    return Heading(names, [start], under)
+
+
+def _are_incomplete(names: list[str]) -> bool:
+    named = [name for name in names if name]
+    return len(set(named)) < len(named) or "" in names[1:]
+
+
+def _is_line_of_periods(row: list[str], names: list[str]) -> bool:
+    """Whether every repeated or missing name has a period under it."""
+    counts = Counter(names)
+    cells = [cell for cell, name in zip(row, names, strict=True) if cell and (counts[name] > 1 or not name)]
+    return len(cells) > 1 and all(map(written_frequency, cells))
+
+
+def _join(upper: list[str], lower: list[str]) -> list[str] | None:
+    """Names such as "ROA 2019", if the two lines together tell apart what one line repeats."""
+    # A cell merged across a group of columns is written only above the first of them.
+    groups = list(accumulate(upper, lambda group, cell: cell or group))
+    counts = Counter(cell for group, cell in zip(groups, lower, strict=True) if group and cell)
+    repeated = [at for at, cell in enumerate(lower) if counts[cell] > 1]
+    repeats_above = len(set(filter(None, upper))) < len(list(filter(None, upper)))
+    if not repeated and not (repeats_above and _is_line_of_periods(lower, upper)):
+        return None
+    names, grouped = [], []
+    for at, (own, group, cell) in enumerate(zip(upper, groups, lower, strict=True)):
+        in_group = own or (repeated and repeated[0] <= at <= repeated[-1])
+        if not cell or not in_group or group == cell:
+            names.append(cell or own)
+        else:
+            names.append(f"{cell} {group}" if written_frequency(group) else f"{group} {cell}")
+            grouped.append(names[-1])
+    return names if len(set(grouped)) == len(grouped) > 1 else None
+
+
+def _names_of_keys(row: list[str], upper: list[str], lower: list[str], names: list[str]) -> list[str] | None:
+    """pandas writes the names of the leading columns on a line of their own, and that of each line beside it."""
+    keys = len(list(filter(None, row)))
+    if any(row[keys:]) or any(map(is_number, row)) or 2 * keys > len(row):
+        return None
+    if any(upper[: keys - 1] + lower[: keys - 1]) or bool(upper[keys - 1]) != bool(lower[keys - 1]):
+        return None
+    return row[:keys] + names[keys:]
+
+
+def _count_descriptions(grid: Grid, rows: np.ndarray) -> int:
+    """How many of the first `rows` describe the columns, with words where the data has numbers."""
+    columns = grid.columns[:COLUMNS_SAMPLED]
+    sample = list(zip(*(column.text.take(rows[:ROWS_SAMPLED]).to_pylist() for column in columns), strict=True))
+    if len(sample) < 2:
+        return 0
+    record = max(reversed(sample), key=lambda row: sum(map(is_number, row)))
+    numeric = [at for at, cell in enumerate(record) if is_number(cell)]
+    label_at = next((at for at, cell in enumerate(record) if cell), 0)
+    is_dated = bool(written_frequency(record[label_at]))
+    past_heading = rows[min(MOST_LINES_UNDER, len(sample) - 1) :]
+
+    def is_description(position: int, at: int) -> bool:
+        """A word that the data repeats further down is a category or a marker."""
+        text = sample[position][at]
+        return not pc.any(pc.equal(columns[at].text.take(past_heading), text)).as_py()
+
+    count = 0
+    for position, row in enumerate(sample[: min(MOST_LINES_UNDER, len(sample) - 1)]):
+        label = row[label_at]
+        words = [at for at in numeric if row[at].lower() not in MISSING_AMONG_NUMBERS]
+        if not any(is_number(row[at]) for at in words):
+            is_worded = len(words) > 1 or (len(words) == 1 and UNIT.fullmatch(row[words[0]]))
+            if _holds_units(row) or (is_worded and all(is_description(position, at) for at in words)):
+                count = position + 1
+                continue
+        if label.endswith(":") and not record[label_at].endswith(":"):
+            count = position + 1
+        elif is_dated and label.lower() not in MISSING_AMONG_NUMBERS and not re.search(r"\d", label):
+            count = position + 1  # such as "Multiplier" in the column of dates
+        elif label and any(is_number(row[at]) for at in words):
+            break
+    return count
+
+
+def _holds_units(row: tuple[str, ...]) -> bool:
+    units = [cell for cell in row if cell and cell.lower() not in ("unit", "units")]
+    return len(units) > 1 and all(map(UNIT.fullmatch, units))

@@ -1,0 +1,122 @@
+"""What a workbook's values do not say: which columns show percentages, and how far a sheet reaches."""
+
+import re
+import warnings
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import reduce
+from pathlib import Path
+from typing import IO
+from xml.etree.ElementTree import iterparse
+from zipfile import ZipFile, is_zipfile
+
+from tuner.tables.table import LIMITS, check_size
+
+ROWS_SAMPLED = 200
+CHUNK = 1 << 22
+DECLARED_END = re.compile(rb'<dimension ref="[A-Z]+\d+:([A-Z]+)(\d+)"')
+FILLED_CELL = re.compile(rb'<c r="([A-Z]+)(\d+)"[^>/]*><[fvi]')
+PERCENT_STYLE = re.compile(rb'numFmtId="(?:9|10)"|formatCode="[^"]*%')
+LITERAL = re.compile(r'"[^"]*"|\\.')  # a quoted % is only shown, and scales nothing
+TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+VALUE_TYPE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}value-type"
+
+Cell = tuple[int, int]  # row and column, from 0
+
+
+@dataclass(frozen=True)
+class SheetFormats:
+    percent_columns: set[int] | None  # None where the kind of workbook does not let them be read
+    merged: list[tuple[Cell, Cell]] = field(default_factory=list)  # those that calamine does not give
+
+
+def is_open_document(path: Path) -> bool:
+    return "content.xml" in _parts(path)
+
+
+def read_formats(path: Path, sheet: str) -> SheetFormats:
+    parts = _parts(path)
+    if "content.xml" in parts:
+        return _open_document_formats(path, sheet)
+    return SheetFormats(_percent_columns(path, sheet) if "xl/workbook.xml" in parts else None)
+
+
+def check_sheet_sizes(path: Path) -> None:
+    """A sheet is loaded as a full rectangle, so one far-off value in a small file can exhaust the memory."""
+    if not is_zipfile(path):
+        return
+    with ZipFile(path) as archive:
+        check_size(bytes=sum(entry.file_size for entry in archive.infolist()))
+        for name in (name for name in archive.namelist() if name.startswith("xl/worksheets/")):
+            with archive.open(name) as file:
+                end = DECLARED_END.search(file.read(4096))
+                # The declared size counts cells that are only formatted, and those are not loaded.
+                if end and int(end[2]) * _column_number(end[1]) > LIMITS["cells"]:
+                    file.seek(0)
+                    _check_filled_size(file)
+
+
+def _check_filled_size(file: IO[bytes]) -> None:
+    height, width, text = 0, 0, b""
+    while chunk := file.read(CHUNK):
+        text = text[-200:] + chunk
+        if cells := FILLED_CELL.findall(text):
+            height = max(height, int(cells[-1][1]))
+            width = max(width, *map(_column_number, {column for column, _ in cells}))
+        check_size(rows=height, columns=width)
+
+
+def _column_number(letters: bytes) -> int:
+    return reduce(lambda total, letter: total * 26 + letter - ord("A") + 1, letters, 0)
+
+
+def _parts(path: Path) -> list[str]:
+    if not is_zipfile(path):
+        return []
+    with ZipFile(path) as archive:
+        return archive.namelist()
+
+
+def _percent_columns(path: Path, sheet: str) -> set[int] | None:
+    """The columns in which most of the first numbers are formatted as percentages."""
+    with ZipFile(path) as archive:
+        if "xl/styles.xml" not in archive.namelist() or not PERCENT_STYLE.search(archive.read("xl/styles.xml")):
+            return set()
+    from openpyxl import load_workbook
+
+    votes = Counter[int]()
+    with path.open("rb") as file, warnings.catch_warnings(action="ignore"):  # about parts that it skips
+        try:
+            cells = load_workbook(file, read_only=True, data_only=True, keep_links=False)[sheet]
+        except (KeyError, TypeError, ValueError):  # it is stricter about styles than calamine
+            return None
+        cells.reset_dimensions()
+        for row in cells.iter_rows(max_row=ROWS_SAMPLED):
+            for cell in row:
+                if type(cell.value) in (int, float):
+                    is_percent = "%" in LITERAL.sub("", cell.number_format)
+                    votes[cell.column - 1] += 2 if is_percent else -1  # a year may head the column
+    return {column for column, vote in votes.items() if vote > 0}
+
+
+def _open_document_formats(path: Path, sheet: str) -> SheetFormats:
+    votes, merged = Counter[int](), []
+    with ZipFile(path) as archive, archive.open("content.xml") as file:
+        row, is_wanted = 0, False
+        for event, element in iterparse(file, events=("start", "end")):
+            if event == "start" and element.tag == TABLE + "table":
+                is_wanted = element.get(TABLE + "name") == sheet
+            elif event == "end" and element.tag == TABLE + "table-row":
+                column = 0
+                for cell in element if is_wanted else ():
+                    repeats = int(cell.get(TABLE + "number-columns-repeated", 1))
+                    if vote := {"percentage": 2, "float": -1}.get(cell.get(VALUE_TYPE)):
+                        votes.update(dict.fromkeys(range(column, column + repeats), vote))
+                    if (height := int(cell.get(TABLE + "number-rows-spanned", 1))) > 1:
+                        width = int(cell.get(TABLE + "number-columns-spanned", 1))
+                        merged.append(((row, column), (row + height - 1, column + width - 1)))
+                    column += repeats
+                if is_wanted:
+                    row += int(element.get(TABLE + "number-rows-repeated", 1))
+                element.clear()
+    return SheetFormats({column for column, vote in votes.items() if vote > 0}, merged)
