@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 from pydantic import ValidationError
 
+from tuner.errors import InputError
 from tuner.tables import table
 from tuner.tables.options import ReadOptions
-from tuner.errors import InputError
 from tuner.tables.reading import read_table
 
 CLEAN = "bank,year,assets,roa\nAlfa,2019,1200,0.5\nBeta,2019,1234567,-1.25\nGama,2020,87,\n"
@@ -55,11 +55,11 @@ MESSY = {
 
 @pytest.fixture
 def read(tmp_path):
-    def read_text(text, name="table.csv", expect=(), as_text=(), keep_empty_rows=False, **options):
+    def read_text(text, name="table.csv", expect=(), as_text=(), **options):
         path = tmp_path / name
         path.write_bytes(text if isinstance(text, bytes) else text.encode())
         settings = ReadOptions(**options)
-        return read_table(path, settings, expect=expect, as_text=as_text, keep_empty_rows=keep_empty_rows)
+        return read_table(path, settings, expect=expect, as_text=as_text)
 
     return read_text
 
@@ -114,12 +114,12 @@ def test_floats_survive_exactly(tmp_path_factory, values):
     assert read_table(pd.DataFrame({"x": values}, dtype=object)).frame["x"].tolist() == values
 
 
-@given(st.text(alphabet='ab1,;."\n -%(', max_size=40), st.booleans())
-def test_any_text_gives_a_table_or_a_clear_error(tmp_path_factory, text, keep_empty_rows):
+@given(st.text(alphabet='ab1,;."\n -%(', max_size=40))
+def test_any_text_gives_a_table_or_a_clear_error(tmp_path_factory, text):
     path = tmp_path_factory.getbasetemp() / "any.csv"
     path.write_text(text)
     try:
-        frame = read_table(path, expect=["a"], keep_empty_rows=keep_empty_rows).frame
+        frame = read_table(path, expect=["a"]).frame
     except InputError as error:
         assert "any.csv" in str(error)
     else:
@@ -202,10 +202,10 @@ def test_a_sparse_last_row_is_data(read, last):
     assert len(read(f"{CLEAN}{last}\n").frame) == 4
 
 
-def test_one_row_and_empty_rows_can_be_predicted(read):
+def test_one_row_is_a_table_and_blank_rows_are_none(read):
     assert read("bank,a,b\nAlfa,,\n").frame.shape == (1, 3)
     assert read("0.1,0.2,R").frame.shape == (1, 3)
-    assert len(read("a,b\n,\n1,2\n\n,\n3,4\n,\n", keep_empty_rows=True).frame) == 5
+    assert len(read("a,b\n,\n1,2\n\n,\n3,4\n,\n").frame) == 2
 
 
 def test_labels_and_ids_stay_as_written(read):
@@ -271,9 +271,15 @@ def test_the_sheet_is_found_or_named(tmp_path):
         ("a,b\n", "t.csv", "no rows"),
         ("a,b\n1,2\n1,2,5\n3,4\n", "t.csv", "Line 3 has 3 cells"),
         ('a,b\n1,"x\n2,y\n3,z\n', "t.csv", "Line 2 .* quotes"),
-        ("a,b\n1,é\n".encode("cp1252"), "t.csv", "Set encoding"),
-        ("a,b\n1,2\n".encode("utf-16"), "t.csv", "Set encoding"),
-        ("a,b\n", "t.xlsx", "workbook"),
+        (b"\x00\x01\x02", "t.bin", "no table of a known kind"),
+        (b"PK\x03\x04 cut short", "t.xlsx", "workbook"),
+        ("<?xml version='1.0'?><a/>", "t.xls", "Save it as"),
+        ("a,b\n", "t.gz", "t.gz"),
+        ("a,b\n", "t.zip", "t.zip"),
+        ("a,b\n", "t.dta", "Stata"),
+        ("a,b\n", "t.sav", "SPSS"),
+        ("a,b\n", "t.sas7bdat", "SAS"),
+        ("a,b\n", "t.mat", "MATLAB"),
         ("a,b\n", "t.parquet", "t.parquet"),
     ],
 )

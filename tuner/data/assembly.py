@@ -43,7 +43,6 @@ def read_for(
     source: Path | pd.DataFrame,
     also: list[str],
     text: list[str],
-    keep_empty_rows: bool = False,
 ) -> Table:
     """Read a table in which the columns of `settings` and `also` are expected, under any of their names."""
 
@@ -54,7 +53,7 @@ def read_for(
 
     expected = with_old_names([settings.entity, settings.time, settings.indicator, *settings.filter, *also])
     as_text = with_old_names([settings.entity, *text])
-    return read_table(source, settings, expect=expected, as_text=as_text, keep_empty_rows=keep_empty_rows)
+    return read_table(source, settings, expect=expected, as_text=as_text)
 
 
 def assemble(settings: DataSettings, source: Path | pd.DataFrame, folder: Path = Path()) -> Assembled:

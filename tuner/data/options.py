@@ -1,5 +1,6 @@
 """The settings that say how to bring a table into shape."""
 
+from collections.abc import Iterable
 from datetime import date
 from typing import Literal, Self
 
@@ -24,6 +25,11 @@ class ReshapeOptions(BaseModel):
     exclude_periods: tuple[int | str | date, ...] = ()
     max_missing: float | None = Field(default=None, ge=0, le=1)  # a share of each entity's cells
     complete_rows: bool = False
+
+    def with_old_names(self, names: Iterable[str | None]) -> list[str]:
+        """The names that are given, and those that `rename` turns into them."""
+        given = [name for name in names if name]
+        return given + [old for old, new in self.rename.items() if new in given]
 
     @model_validator(mode="after")
     def _refuse_empty_conditions(self) -> Self:

@@ -2,30 +2,29 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import date
 
 import numpy as np
 import pandas as pd
 
+from tuner.data.filters import passes_filter, periods_of, within
 from tuner.data.layout import (
+    has_names_per_period,
     refuse_conflicts,
     rename_columns,
     require_column,
     spread_indicators,
     stack_periods,
 )
-from tuner.data.options import Condition, TableOptions, Value
-from tuner.data.periods import Periods, parse_periods, written_frequency
+from tuner.data.options import TableOptions
 from tuner.errors import InputError, listing, suggest
-from tuner.tables.outline import fold
+from tuner.tables.spellings import written_frequencies
 from tuner.tables.table import Table, counted
 
 
 def relayout(table: Table, options: TableOptions, *, entity: str | None, time: str | None) -> Table:
     """The layout and rename steps alone, for a file to predict. A panel passes through."""
     table = rename_columns(table, options.rename)
-    if options.periods_as_columns and time not in table.frame:
-        table = _stack(table, options, time)
+    table = _stack(table, options, time)
     if options.indicator in table.frame:
         # Filters on the series, such as its unit, choose between rows that would otherwise clash.
         keys = [key for key in (entity, time) if key in table.frame]
@@ -46,8 +45,7 @@ def reshape(
 ) -> Table:
     """Apply every reshaping setting. `columns` count for `max_missing` and `complete_rows`."""
     table = rename_columns(table, options.rename)
-    if options.periods_as_columns and time not in table.frame:
-        table = _stack(table, options, time)
+    table = _stack(table, options, time)
     filters = list(options.filter)
     if options.indicator is not None and not _is_spread(table, options):
         for name in [name for name in filters if name in table.frame]:
@@ -81,9 +79,18 @@ def _is_spread(table: Table, options: TableOptions) -> bool:
 
 
 def _stack(table: Table, options: TableOptions, time: str | None) -> Table:
+    """Bring the periods down from the header, if that is where they are."""
+    if time in table.frame or not (options.periods_as_columns or (time and has_names_per_period(table))):
+        return table
     if time is None:
         raise InputError("periods_as_columns needs time, the name for the new column of periods.")
-    return stack_periods(table, time, options.value, options.frequency)
+    return _rename_again(stack_periods(table, time, options.value, options.frequency), options)
+
+
+def _rename_again(table: Table, options: TableOptions) -> Table:
+    """The keys were renamed before the layout changed, so only the indicators are left."""
+    done = set(options.rename.values()).intersection(table.frame.columns)
+    return rename_columns(table, {old: new for old, new in options.rename.items() if old not in done})
 
 
 def _spread(table: Table, options: TableOptions, entity: str | None, time: str | None) -> Table:
@@ -92,10 +99,8 @@ def _spread(table: Table, options: TableOptions, entity: str | None, time: str |
         raise InputError("indicator needs entity or time, to say which rows belong together.")
     for setting, name in settings.items():
         require_column(table, name, setting)
-    table = spread_indicators(table, options.indicator, options.value, list(settings.values()))
-    # The keys were renamed before the layout changed, so only the indicators are left.
-    done = set(options.rename.values()).intersection(table.frame.columns)
-    return rename_columns(table, {old: new for old, new in options.rename.items() if old not in done})
+    keys, codes = list(settings.values()), {*options.rename}
+    return _rename_again(spread_indicators(table, options.indicator, options.value, keys, codes), options)
 
 
 def _keep(table: Table, kept: np.ndarray | pd.Series, reason: str) -> Table:
@@ -107,119 +112,35 @@ def _keep(table: Table, kept: np.ndarray | pd.Series, reason: str) -> Table:
     return replace(table, frame=table.frame[kept].reset_index(drop=True), notes=[*table.notes, note])
 
 
-def _periods(
-    table: Table, options: TableOptions, entity: str | None, time: str
-) -> tuple[Periods, np.ndarray]:
-    """The periods of the rows that have one, and which rows those are."""
-    column = require_column(table, time, "time")
-    dated = column.notna().to_numpy()
-    entities = table.frame[entity][dated] if entity in table.frame else None
-    periods = parse_periods(
-        column[dated], day_first=options.day_first, frequency=options.frequency, entities=entities
-    )
-    return periods, dated
-
-
 def _one_kind_of_period(table: Table, options: TableOptions, time: str | None) -> Table:
     """Where years, quarters and months share a column, `frequency` chooses among them."""
     if options.frequency is None or time not in table.frame or table.frame[time].dtype != "str":
         return table
     column = table.frame[time]
-    others = [text for text in column.dropna().unique() if written_frequency(text) != options.frequency]
+    kinds = written_frequencies(column.dropna().unique(), options.frequency)
+    others = [text for text in column.dropna().unique() if kinds.get(text) != options.frequency]
     if len(others) == column.nunique():
         return table
     return _keep(table, ~column.isin(others), f"whose period is not a {options.frequency}")
 
 
 def _filter(table: Table, name: str, options: TableOptions, entity: str | None, time: str | None) -> Table:
-    column, condition = require_column(table, name, "filter"), options.filter[name]
-    if name == time:
-        periods, kept = _periods(table, options, entity, name)
-        kept = kept.copy()
-        kept[kept] = _within(periods, condition)
-    else:
-        kept = _matches(column, condition).to_numpy()
-        table = _note_absent_values(table, column, condition, anything_kept=kept.any())
-    return _keep(table, kept, f"outside the filter on {name!r}")
-
-
-def _note_absent_values(table: Table, column: pd.Series, condition: Condition, anything_kept: bool) -> Table:
-    """A misspelt value would otherwise lose its rows unseen."""
-    if column.dtype != "str" or isinstance(condition, dict):
-        return table
-    present = {fold(text): text for text in column.dropna().unique()}
-    absent = [str(value) for value in _listed(condition) if fold(str(value)) not in present]
-    if not absent:
-        return table
-    message = f"filter: no row has {listing(map(repr, absent))} in {column.name!r}."
-    if not anything_kept:
-        raise InputError(f"{message} {suggest(absent[0], present.values())}")
-    return replace(table, notes=[*table.notes, message])
-
-
-def _listed(values: Value | tuple[Value, ...]) -> tuple[Value, ...]:
-    return values if isinstance(values, tuple) else (values,)
-
-
-def _within(periods: Periods, condition: Condition) -> np.ndarray:
-    ordinals = periods.ordinals
-    if isinstance(condition, dict):
-        low = periods.span(condition["low"])[0] if "low" in condition else -np.inf
-        high = periods.span(condition["high"])[1] if "high" in condition else np.inf
-        return (low <= ordinals) & (ordinals <= high)
-    spans = map(periods.span, _listed(condition))
-    return np.any([(first <= ordinals) & (ordinals <= last) for first, last in spans], axis=0)
-
-
-def _matches(column: pd.Series, condition: Condition) -> pd.Series:
-    if isinstance(condition, dict):
-        if column.dtype == "str" and not all(isinstance(bound, str) for bound in condition.values()):
-            column = _as_numbers(column)
-        kept = column.notna()
-        if "low" in condition:
-            kept &= column >= _like(column, condition["low"])
-        if "high" in condition:
-            kept &= column <= _like(column, condition["high"])
-        return kept
-    wanted = [_like(column, value) for value in _listed(condition)]
-    if column.dtype != "str":
-        return column.isin(wanted)
-    folded = {fold(str(value)) for value in wanted}
-    return column.isin([text for text in column.dropna().unique() if fold(text) in folded])
-
-
-def _as_numbers(column: pd.Series) -> pd.Series:
-    try:
-        return pd.to_numeric(column)
-    except ValueError:
-        raise InputError(f"filter: {column.name!r} holds text, so low and high cannot be numbers.") from None
-
-
-def _like(column: pd.Series, value: Value) -> object:
-    """A filter's value in the column's own type."""
-    try:
-        if column.dtype.kind == "M":
-            return pd.Timestamp(str(value))
-        return (
-            str(value) if column.dtype == "str" else float(str(value) if isinstance(value, date) else value)
-        )
-    except ValueError:
-        kind = "dates" if column.dtype.kind == "M" else "numbers"
-        raise InputError(f"filter: {column.name!r} holds {kind}, and {value!r} is not one.") from None
+    kept, notes = passes_filter(table, name, options, entity, time)
+    return _keep(replace(table, notes=table.notes + notes), kept, f"outside the filter on {name!r}")
 
 
 def _exclude_periods(table: Table, options: TableOptions, entity: str | None, time: str | None) -> Table:
     if time is None:
         raise InputError("exclude_periods needs time, the column of periods.")
-    periods, dated = _periods(table, options, entity, time)
+    periods, dated = periods_of(table, options, entity, time)
     kept = ~dated
-    kept[dated] = ~_within(periods, options.exclude_periods)
+    kept[dated] = ~within(periods, options.exclude_periods)
     return _keep(table, kept, f"in the excluded periods ({listing(options.exclude_periods)})")
 
 
 def _drop_duplicates(table: Table, options: TableOptions, entity: str, time: str) -> Table:
     entities = require_column(table, entity, "entity")
-    periods, dated = _periods(table, options, entity, time)
+    periods, dated = periods_of(table, options, entity, time)
     keys = pd.DataFrame({entity: entities[dated], time: periods.ordinals}).dropna()
     shared = keys[keys.duplicated(keep=False)]
     if shared.empty:

@@ -6,7 +6,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, StrictInt, field_validator, model_validator
 
-from tuner.data.options import Condition, ReadOptions, TableOptions
+from tuner.data.options import Condition, TableOptions
+from tuner.tables.options import ReadOptions
 
 Lag = Annotated[StrictInt, Field(ge=0, le=100)]
 PeriodCount = Annotated[StrictInt, Field(ge=1, le=1000)]

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.pipeline import Pipeline
 
-from tuner.data.new_rows import RowReader
+from tuner.data.new_rows import RowReader, RowSchema
 from tuner.data.settings import DataSettings
 from tuner.errors import InputError, listing
 from tuner.models.families import TRUSTED_TYPES
@@ -51,8 +51,8 @@ class ExportedModel:
             raise InputError(f"{file} cannot be loaded: {error}") from None
 
     def reader(self, settings: DataSettings | None = None) -> RowReader:
-        parts = {key: self.config[key] for key in ("features", "categorical", "lags", "saved_as")}
-        return RowReader(settings or DataSettings(**self.config["data"]), **parts)
+        overrides = settings.model_dump(exclude_unset=True) if settings else None
+        return RowReader(RowSchema.from_format_1(self.config), overrides)
 
     def predict(
         self,

@@ -1,6 +1,5 @@
 """The fitted models of a stored version."""
 
-from tuner.data.new_rows import FILE_SETTINGS
 from tuner.data.panel import lag_name
 from tuner.errors import InputError
 from tuner.evaluation.summary import choose_winner
@@ -14,6 +13,7 @@ from tuner.store.exported import ExportedModel
 from tuner.store.layout import Record, Version, entries, find_entry
 from tuner.store.snapshot import load_dataset
 
+FILE_SETTINGS = ("sheet", "header", "separator", "decimal")
 # What holds for any file of the same table. A filter only chooses between rows that would clash.
 PREDICT_SETTINGS = (
     *("target", "entity", "time", "horizon", "missing", "day_first", "filter"),

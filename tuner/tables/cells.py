@@ -92,7 +92,9 @@ class Grid:
     def take(self, rows: np.ndarray) -> Self:
         unbroken = len(rows) and rows[-1] - rows[0] == len(rows) - 1 and (np.diff(rows) == 1).all()
         taken = slice(rows[0], rows[-1] + 1) if unbroken else rows  # a slice copies nothing
-        return type(self)([column.take(taken) for column in self.columns], self.lines[taken], self.widths[taken])
+        return type(self)(
+            [column.take(taken) for column in self.columns], self.lines[taken], self.widths[taken]
+        )
 
     def row(self, position: int) -> list[str]:
         return [column.text[position].as_py() for column in self.columns]

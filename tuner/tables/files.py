@@ -36,7 +36,9 @@ def read_file(path: Path, options: ReadOptions, expect: Sequence[str], stored: T
             is_workbook = file.read(4) in WORKBOOK_SIGNATURES
         return (_from_workbook if is_workbook else _from_text)(path, options, expect, stored)
     except UnicodeError:
-        found = f"It is not {options.encoding} text." if options.encoding else "It is no table of a known kind."
+        found = (
+            f"It is not {options.encoding} text." if options.encoding else "It is no table of a known kind."
+        )
         raise InputError(f"{found} If it is text, set encoding, such as 'cp1251' or 'utf-16-le'.") from None
     except (BadZipFile, csv.Error, pa.ArrowException) as error:
         raise InputError(str(error)) from None
@@ -60,11 +62,18 @@ def _from_text(path: Path, options: ReadOptions, expect: Sequence[str], stored: 
     if is_markup(path, encoding):
         return _from_grid(read_markup(path, encoding), options, expect, "row", notes, saved_as)
     grid, separator = read_delimited(path, encoding, options.separator)
-    return _from_grid(grid, options, expect, "line", notes, saved_as.model_copy(update={"separator": separator}))
+    return _from_grid(
+        grid, options, expect, "line", notes, saved_as.model_copy(update={"separator": separator})
+    )
 
 
 def _from_grid(
-    grid: Grid, options: ReadOptions, expect: Sequence[str], unit: str, notes: list[str], saved_as: TableSchema
+    grid: Grid,
+    options: ReadOptions,
+    expect: Sequence[str],
+    unit: str,
+    notes: list[str],
+    saved_as: TableSchema,
 ) -> Source:
     if pasted := split_pasted_lines(grid, options.separator):
         grid, separator = pasted

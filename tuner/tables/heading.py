@@ -49,7 +49,9 @@ def read_heading(grid: Grid, used: np.ndarray, start: int) -> Heading:
         if joined := _join(upper, lower):
             last = max(start, other)
             name_rows = sorted((start, other))
-            if last + 2 < len(used) and (keys := _names_of_keys(grid.row(used[last + 1]), upper, lower, joined)):
+            if last + 2 < len(used) and (
+                keys := _names_of_keys(grid.row(used[last + 1]), upper, lower, joined)
+            ):
                 joined, last = keys, last + 1
                 name_rows.append(last)
             end = last + 1 + _count_descriptions(grid, used[last + 1 :])
@@ -90,7 +92,7 @@ def _join(upper: list[str], lower: list[str]) -> list[str] | None:
 
 
 def _names_of_keys(row: list[str], upper: list[str], lower: list[str], names: list[str]) -> list[str] | None:
-    """pandas writes the names of the leading columns on a line of their own, and that of each line beside it."""
+    """pandas writes the names of the leading columns on a line of their own, under the others."""
     keys = len(list(filter(None, row)))
     if any(row[keys:]) or any(map(is_number, row)) or 2 * keys > len(row):
         return None
@@ -102,7 +104,9 @@ def _names_of_keys(row: list[str], upper: list[str], lower: list[str], names: li
 def _count_descriptions(grid: Grid, rows: np.ndarray) -> int:
     """How many of the first `rows` describe the columns, with words where the data has numbers."""
     columns = grid.columns[:COLUMNS_SAMPLED]
-    sample = list(zip(*(column.text.take(rows[:ROWS_SAMPLED]).to_pylist() for column in columns), strict=True))
+    sample = list(
+        zip(*(column.text.take(rows[:ROWS_SAMPLED]).to_pylist() for column in columns), strict=True)
+    )
     if len(sample) < 2:
         return 0
     record = max(reversed(sample), key=lambda row: sum(map(is_number, row)))

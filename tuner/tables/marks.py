@@ -22,7 +22,11 @@ class DecimalMarks:
     """Settles each column's decimal mark: by its own cells, the stored schema, then its neighbours."""
 
     def __init__(
-        self, columns: Mapping[str, Cells], markers: frozenset[str], separator: str | None, stored: TableSchema
+        self,
+        columns: Mapping[str, Cells],
+        markers: frozenset[str],
+        separator: str | None,
+        stored: TableSchema,
     ) -> None:
         self._columns = {name: cells.take(slice(0, ROWS_HEARD)) for name, cells in columns.items()}
         self._markers, self._separator, self._stored = markers, separator, stored

@@ -7,8 +7,6 @@ from tuner.errors import InputError
 from tuner.tables.cells import Cells, Grid
 from tuner.tables.table import check_size
 
-SPREADSHEET_XML = "urn:schemas-microsoft-com:office:spreadsheet"
-
 
 def is_markup(path: Path, encoding: str) -> bool:
     with path.open(encoding=encoding) as file:
@@ -21,12 +19,14 @@ def read_markup(path: Path, encoding: str) -> Grid:
     from bs4 import BeautifulSoup
 
     text = path.read_text(encoding)
-    page = BeautifulSoup("" if SPREADSHEET_XML in text and "<tr" not in text else text, "html.parser")
+    page = BeautifulSoup(text if "<tr" in text.lower() else "", "html.parser")
     tables = [table.find_all("tr") for table in page.find_all("table") if not table.find("table")]
     if not any(tables):
         raise InputError("It is XML, or a web page without a table. Save it as .xlsx or CSV.")
     rows: list[list[str]] = []
-    spanning: dict[int, tuple[int, str]] = {}  # by column: the row before which a tall cell ends, and its text
+    spanning: dict[
+        int, tuple[int, str]
+    ] = {}  # by column: the row before which a tall cell ends, and its text
     for number, line in enumerate(max(tables, key=len)):
         row = {column: shown for column, (end, shown) in spanning.items() if number < end}
         column = 0

@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 
 from tuner.errors import InputError, listing
 from tuner.tables.cells import Grid
-from tuner.tables.numbers import MISSING_AMONG_NUMBERS, as_mask, is_number
 from tuner.tables.heading import Heading, read_heading
+from tuner.tables.numbers import MISSING_AMONG_NUMBERS, as_mask, is_number
 from tuner.tables.options import ReadOptions
 from tuner.tables.spellings import written_frequency
 from tuner.tables.table import counted

@@ -133,7 +133,9 @@ class ColumnReader:
 
     def _plain_decimal_commas(self, cells: Cells) -> np.ndarray | None:
         """The same fast path for digits and commas, where an early cell shows that they are decimal."""
-        if self.options.decimal == "." or not any(map(DECIMAL_COMMA.fullmatch, cells.text[:GLANCE].to_pylist())):
+        if self.options.decimal == "." or not any(
+            map(DECIMAL_COMMA.fullmatch, cells.text[:GLANCE].to_pylist())
+        ):
             return None
         if pc.any(pc.match_substring(cells.text, ".")).as_py():
             return None
@@ -148,7 +150,9 @@ class ColumnReader:
             with suppress(pa.ArrowInvalid):
                 return text.cast(pa.float64()).to_numpy(zero_copy_only=False, writable=True)
         missing = pc.is_in(pc.ascii_lower(text), self._marker_array)
-        return pc.if_else(missing, NULL, text).cast(pa.float64()).to_numpy(zero_copy_only=False, writable=True)
+        return (
+            pc.if_else(missing, NULL, text).cast(pa.float64()).to_numpy(zero_copy_only=False, writable=True)
+        )
 
     @cached_property
     def _marker_array(self) -> pa.Array:
@@ -170,10 +174,14 @@ class ColumnReader:
             )
         mark = self.options.decimal or self.marks.settle(name, cells, written, self.places)
         if (unfit := ~written.missing & ~written.fits[mark or "."]).any():
-            raise InputError(f"{self.places.quote(cells, int(unfit.argmax()))} does not fit decimal = {mark!r}.")
+            raise InputError(
+                f"{self.places.quote(cells, int(unfit.argmax()))} does not fit decimal = {mark!r}."
+            )
         return self._numbers(name, cells, written.values(mark or "."), mark, written.is_adorned)
 
-    def _numbers(self, name: str, cells: Cells, numbers: np.ndarray, mark: Mark | None, adorned: bool) -> Column:
+    def _numbers(
+        self, name: str, cells: Cells, numbers: np.ndarray, mark: Mark | None, adorned: bool
+    ) -> Column:
         """The numbers in their unit. `adorned` cells hold more than digits and marks."""
         stored, percent = self.stored.get(name), None
         numbers = self._without_markers(numbers)
@@ -182,7 +190,9 @@ class ColumnReader:
         if stored:
             numbers, percent = on_stored_scale(numbers, percent, cells.percent_format is not None, stored)
         currency = currency_of(cells, self.places, stored) if adorned else None
-        read = self._checked(numbers, ColumnSchema(kind="number", decimal=mark, percent=percent, currency=currency))
+        read = self._checked(
+            numbers, ColumnSchema(kind="number", decimal=mark, percent=percent, currency=currency)
+        )
         if (np.floor(numbers) < numbers).any():
             return read
         if stored is None and _are_ids(cells, numbers):

@@ -85,9 +85,13 @@ def _typed_table(
     columns: dict[str, Column] = {}
     for name, cells in written.items():
         if kinds.get(name) == "text":
-            columns[name] = reader.read_text(name, cells if isinstance(cells, Cells) else Cells.from_series(cells))
+            columns[name] = reader.read_text(
+                name, cells if isinstance(cells, Cells) else Cells.from_series(cells)
+            )
         else:
-            columns[name] = reader.read(name, cells) if isinstance(cells, Cells) else reader.read_series(cells)
+            columns[name] = (
+                reader.read(name, cells) if isinstance(cells, Cells) else reader.read_series(cells)
+            )
         if columns[name].problem:
             problems.setdefault(name, f"Column {name!r}: {columns[name].problem}")
 

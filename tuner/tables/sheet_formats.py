@@ -80,7 +80,9 @@ def _parts(path: Path) -> list[str]:
 def _percent_columns(path: Path, sheet: str) -> set[int] | None:
     """The columns in which most of the first numbers are formatted as percentages."""
     with ZipFile(path) as archive:
-        if "xl/styles.xml" not in archive.namelist() or not PERCENT_STYLE.search(archive.read("xl/styles.xml")):
+        if "xl/styles.xml" not in archive.namelist() or not PERCENT_STYLE.search(
+            archive.read("xl/styles.xml")
+        ):
             return set()
     from openpyxl import load_workbook
 

@@ -104,7 +104,9 @@ def _matlab_arrays(variables: Mapping[Any, Any]) -> Iterator[tuple[str, np.ndarr
         if type(value) is not np.ndarray or not value.size or value.ndim > 2:
             continue
         if value.dtype.names:
-            fields = {field: value[field].item() if value.size == 1 else value[field] for field in value.dtype.names}
+            fields = {
+                field: value[field].item() if value.size == 1 else value[field] for field in value.dtype.names
+            }
             yield from _matlab_arrays(fields)
         elif value.dtype.kind in "biuf":
             yield name, value

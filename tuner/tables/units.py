@@ -23,7 +23,9 @@ def currency_of(cells: Cells, places: Places, stored: ColumnSchema | None) -> st
     if others:
         raise InputError(f"{' and '.join(quoted)} are in different currencies. Convert them to one.")
     if stored and stored.currency not in (None, first):
-        raise InputError(f"{quoted[0]} is in {first}, but the model learnt from amounts in {stored.currency}.")
+        raise InputError(
+            f"{quoted[0]} is in {first}, but the model learnt from amounts in {stored.currency}."
+        )
     return first
 
 

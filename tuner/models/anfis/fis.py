@@ -162,11 +162,14 @@ def _count(parser: configparser.ConfigParser, section: str, key: str) -> int:
     return int(text)
 
 
-def _numbers(text: str, place: str, count: int) -> np.ndarray:
+def _numbers(text: str, place: str, count: int, padded: bool = False) -> np.ndarray:
+    """Exactly `count` numbers. MATLAB pads a function's parameters with zeros."""
     try:
         numbers = np.array([float(word) for word in text.replace(",", " ").split()])
     except ValueError:
         numbers = np.array([math.nan])
+    if padded and not numbers[count:].any():
+        numbers = numbers[:count]
     if len(numbers) != count or not (np.abs(numbers) < FARTHEST).all():
         raise InputError(f"{place} needs {count} finite number{'s' * (count != 1)}, not {text.strip()!r}.")
     return numbers
@@ -185,7 +188,7 @@ def _fuzzy_set(place: str, label: str, kind: str, text: str) -> FuzzySet:
     if kind not in SHAPE_NAMES:
         raise InputError(f"{place}: {kind!r} is not supported, only {listing(SHAPE_NAMES)}.")
     shape = SHAPES[SHAPE_NAMES[kind]]
-    parameters = _numbers(text, place, len(shape.roles))
+    parameters = _numbers(text, place, len(shape.roles), padded=True)
     if not shape.accepts(parameters):
         raise InputError(f"{place}: [{text}] is no valid {kind}: corners must ascend, and widths not be 0.")
     return FuzzySet(label, SHAPE_NAMES[kind], parameters)
@@ -193,9 +196,9 @@ def _fuzzy_set(place: str, label: str, kind: str, text: str) -> FuzzySet:
 
 def _consequent(inputs: int, place: str, _label: str, kind: str, text: str) -> np.ndarray:
     if kind == "constant":
-        return np.append(np.zeros(inputs), _numbers(text, place, 1))
+        return np.append(np.zeros(inputs), _numbers(text, place, 1, padded=True))
     if kind == "linear":
-        return _numbers(text, place, inputs + 1)
+        return _numbers(text, place, inputs + 1, padded=True)
     raise InputError(f"{place}: an output must be constant or linear, not {kind!r}.")
 
 

@@ -1,0 +1,115 @@
+"""What a model remembers of its training table, so that new rows are read the same way."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel, ConfigDict
+
+from tuner.data.assembly import Assembled
+from tuner.data.panel import lag_name
+from tuner.data.settings import DataSettings
+from tuner.tables.options import ReadOptions
+from tuner.tables.ranges import range_of
+from tuner.tables.schema import Range, TableSchema
+
+# How one file was saved. The next may be saved the same way, or not.
+FILE_SETTINGS = {"sheet", "header", "separator"}
+# These hold for one file only, or are in the TableSchema, where a later file's own evidence comes first.
+NOT_KEPT = {"path", "builtin", "footer", "decimal", "encoding"}
+MOST_ROWS_JUDGED = 50_000
+
+
+class RowSchema(BaseModel):
+    """Everything that is needed to read new rows as the training rows were read."""
+
+    model_config = ConfigDict(frozen=True)
+
+    settings: DataSettings
+    features: list[str]
+    categorical: list[str] = []
+    lags: dict[str, list[int]] = {}  # by column
+    changes: dict[str, list[int]] = {}
+    saved_as: ReadOptions = ReadOptions()  # the FILE_SETTINGS that the study stated, which are tried first
+    table: TableSchema | None = None  # a format 1 export has none, nor any of the fields below
+    ranges: dict[str, Range] = {}  # by feature
+    gaps: dict[str, float] | None = None  # by feature, the share of the training rows that lack it
+    labels: list[str] = []  # the columns of ids and names
+
+    @property
+    def derived(self) -> dict[str, str]:
+        """For each feature that is a lag or a change, the column that it is made from."""
+        lags = {lag_name(column, step): column for column, steps in self.lags.items() for step in steps}
+        return lags
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns that the features are, or are made from."""
+        derived = self.derived
+        return list(dict.fromkeys(derived.get(name, name) for name in self.features))
+
+    def only(self, features: Sequence[str]) -> Self:
+        """The schema of a model that uses just these features, in this order."""
+        used = set(features)
+        lags = {name: [n for n in steps if lag_name(name, n) in used] for name, steps in self.lags.items()}
+        narrowed = {
+            "features": list(features),
+            "categorical": [name for name in self.categorical if name in used],
+            "lags": {name: steps for name, steps in lags.items() if steps},
+            "ranges": {name: values for name, values in self.ranges.items() if name in used},
+            "gaps": self.gaps and {name: share for name, share in self.gaps.items() if name in used},
+        }
+        return self.model_copy(update=narrowed)
+
+    @classmethod
+    def from_format_1(cls, config: Mapping[str, Any]) -> Self:
+        """The schema in the config.json of a format 1 export."""
+        parts = {key: config[key] for key in ("features", "categorical", "lags", "saved_as")}
+        return cls(settings=DataSettings(**config["data"]), **parts)
+
+
+def describe_rows(assembled: Assembled) -> RowSchema:
+    """The schema of a model that uses every feature of an assembled table."""
+    settings, features = assembled.settings, assembled.dataset.features
+    stated = settings.model_dump(exclude_defaults=True)
+    kept = {key: value for key, value in stated.items() if key not in FILE_SETTINGS | NOT_KEPT}
+    numbers = features.select_dtypes("number").columns
+    ranges = {name: range_of(features[name].to_numpy()) for name in numbers}
+    schema = RowSchema(
+        settings=DataSettings(**kept | {"frequency": assembled.dataset.frequency}),
+        features=list(features),
+        categorical=[name for name in features if name not in numbers],
+        lags=assembled.lags,
+        saved_as=ReadOptions(**{key: stated[key] for key in FILE_SETTINGS if key in stated}),
+        table=assembled.table.schema,
+        ranges={name: values for name, values in ranges.items() if values},
+        gaps={name: share for name, share in features.isna().mean().items() if share},
+    )
+    frame = assembled.table.frame.rename(columns=settings.rename)
+    frame = frame.loc[:, ~frame.columns.duplicated()]
+    used = {*schema.columns, *(settings.index.columns if settings.index else ())}
+    labels = find_labels(frame, [name for name in frame if name not in used], settings)
+    return schema.model_copy(update={"labels": labels})
+
+
+def find_labels(frame: pd.DataFrame, candidates: Sequence[str], settings: DataSettings) -> list[str]:
+    """The candidates that are ids or names: they tell the rows apart, or the entities."""
+    frame, entity = frame[:MOST_ROWS_JUDGED], settings.entity_column
+    roles = (settings.target, settings.weight, entity, settings.time_column, settings.indicator)
+    labels = []
+    for name in (name for name in candidates if name not in roles):
+        column = frame[name].dropna()
+        is_text = column.dtype == "str"
+        is_whole = column.dtype.kind in "if" and bool(np.all((column >= 0) & (column % 1 == 0)))
+        if 2 * len(column) < len(frame) or not (is_text or is_whole):
+            continue
+        distinct = column.nunique()
+        names_rows = distinct > (0.5 if is_text else 0.99) * len(column)
+        names_entities = False
+        if entity in frame and distinct > 0.8 * (entities := frame[entity].nunique()):
+            # Names change a little over the years.
+            names_entities = len(frame[[entity, name]].dropna().drop_duplicates()) < 1.5 * entities
+        if names_rows or names_entities:
+            labels.append(name)
+    return labels
