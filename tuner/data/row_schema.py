@@ -40,8 +40,7 @@ class RowSchema(BaseModel):
     @property
     def derived(self) -> dict[str, str]:
         """For each feature that is a lag or a change, the column that it is made from."""
-        lags = {lag_name(column, step): column for column, steps in self.lags.items() for step in steps}
-        return lags
+        return {lag_name(column, step): column for column, steps in self.lags.items() for step in steps}
 
     @property
     def columns(self) -> list[str]:

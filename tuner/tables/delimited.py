@@ -149,7 +149,9 @@ def _read_with_arrow(path: Path, encoding: str, separator: str, width: int) -> G
         chunks = pyarrow.csv.read_csv(
             file,
             pyarrow.csv.ReadOptions(column_names=names, encoding=encoding, use_threads=False),
-            pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False, invalid_row_handler=set_aside),
+            pyarrow.csv.ParseOptions(
+                delimiter=separator, ignore_empty_lines=False, invalid_row_handler=set_aside
+            ),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
         ).columns
     height = len(chunks[0])
