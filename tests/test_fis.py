@@ -207,6 +207,13 @@ def test_what_is_wrong_is_named(path, old, new, message):
         read(path, MIXED.replace(old, new))
 
 
+def test_parameters_that_matlab_padded_with_zeros_load(path):
+    padded = MIXED.replace("[0.5 2 0]", "[0.5 2 0 0]").replace("[2 5]", "[2 5 0 0]")
+    assert read(path, padded).predict(POINTS).tolist() == read(path, MIXED).predict(POINTS).tolist()
+    with pytest.raises(InputError, match="needs 2 finite numbers"):
+        read(path, MIXED.replace("[2 5]", "[2 5 1 0]"))
+
+
 def test_a_missing_or_binary_file_is_refused(tmp_path):
     (tmp_path / "binary.fis").write_bytes(b"\xff\xfe\x80")
     for name in ("binary.fis", "missing.fis"):

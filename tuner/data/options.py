@@ -26,6 +26,11 @@ class ReshapeOptions(BaseModel):
     max_missing: float | None = Field(default=None, ge=0, le=1)  # a share of each entity's cells
     complete_rows: bool = False
 
+    @property
+    def indicator_column(self) -> str | None:
+        """`indicator` after renaming, so that the file's own name for it will do."""
+        return self.rename.get(self.indicator, self.indicator) if self.indicator else None
+
     def with_old_names(self, names: Iterable[str | None]) -> list[str]:
         """The names that are given, and those that `rename` turns into them."""
         given = [name for name in names if name]

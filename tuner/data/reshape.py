@@ -17,6 +17,8 @@ from tuner.data.layout import (
 )
 from tuner.data.options import TableOptions
 from tuner.errors import InputError, listing, suggest
+from tuner.tables.reading import read_table
+from tuner.tables.schema import TableSchema
 from tuner.tables.spellings import written_frequencies
 from tuner.tables.table import Table, counted
 
@@ -25,7 +27,7 @@ def relayout(table: Table, options: TableOptions, *, entity: str | None, time: s
     """The layout and rename steps alone, for a file to predict. A panel passes through."""
     table = rename_columns(table, options.rename)
     table = _stack(table, options, time)
-    if options.indicator in table.frame:
+    if options.indicator_column in table.frame:
         # Filters on the series, such as its unit, choose between rows that would otherwise clash.
         keys = [key for key in (entity, time) if key in table.frame]
         for name in options.filter:
@@ -52,9 +54,7 @@ def reshape(
             table = _filter(table, name, options, entity, time)
             filters.remove(name)
         table = _spread(table, options, entity, time)
-    for old, new in options.rename.items():
-        if new not in table.frame:
-            raise InputError(f"rename: there is no column {old!r}. {suggest(old, table.frame.columns)}")
+    _check_renames(table, options, None if columns is None else [entity, time, *filters, *columns])
     for name in filters:
         table = _filter(table, name, options, entity, time)
     if options.periods_as_columns or options.indicator is not None:
@@ -73,9 +73,19 @@ def reshape(
     return table
 
 
+def _check_renames(table: Table, options: TableOptions, used: Sequence[str | None] | None) -> None:
+    """A new name must have come about, unless the layout took it or the study does not use it."""
+    for new in dict.fromkeys(options.rename.values()):
+        is_needed = new not in (options.indicator_column, options.value) and (used is None or new in used)
+        if is_needed and new not in table.frame:
+            olds = [old for old in options.rename if options.rename[old] == new]
+            hint = suggest(olds[0], table.frame.columns)
+            raise InputError(f"rename: there is no column {' or '.join(map(repr, olds))} for {new!r}. {hint}")
+
+
 def _is_spread(table: Table, options: TableOptions) -> bool:
     """Whether the table is a panel already, as when one study serves a portal's file and a tidy one."""
-    return options.indicator not in table.frame and options.value not in table.frame
+    return options.indicator_column not in table.frame and options.value not in table.frame
 
 
 def _stack(table: Table, options: TableOptions, time: str | None) -> Table:
@@ -84,7 +94,30 @@ def _stack(table: Table, options: TableOptions, time: str | None) -> Table:
         return table
     if time is None:
         raise InputError("periods_as_columns needs time, the name for the new column of periods.")
+    if table.problems:
+        table = _read_again_within_filter(table, options)
     return _rename_again(stack_periods(table, time, options.value, options.frequency), options)
+
+
+def _read_again_within_filter(table: Table, options: TableOptions) -> Table:
+    """Rows of flags beside rows of values, as the IMF gives them, spoil a period's column until they are gone."""
+    for name in options.filter:
+        if name in table.frame:
+            table = _filter(table, name, options, None, None)
+    schema = table.schema
+    spoilt = [
+        name for name in table.problems if table.frame[name].dtype == "str" and name not in schema.columns
+    ]
+    if not spoilt or (schema.separator == ";" and schema.decimal is None):
+        return table
+    again = read_table(table.frame[spoilt], options, schema=TableSchema(decimal=schema.decimal))
+    mended = [name for name in again.frame if name not in again.problems]
+    return Table(
+        table.frame.assign(**again.frame[mended]),
+        table.notes,
+        {name: problem for name, problem in table.problems.items() if name not in mended},
+        schema.model_copy(update={"columns": schema.columns | again.schema.columns}),
+    )
 
 
 def _rename_again(table: Table, options: TableOptions) -> Table:
@@ -95,12 +128,14 @@ def _rename_again(table: Table, options: TableOptions) -> Table:
 
 def _spread(table: Table, options: TableOptions, entity: str | None, time: str | None) -> Table:
     settings = {setting: name for setting, name in (("entity", entity), ("time", time)) if name is not None}
-    if not settings or options.indicator is None:
+    if not settings or options.indicator_column is None:
         raise InputError("indicator needs entity or time, to say which rows belong together.")
     for setting, name in settings.items():
         require_column(table, name, setting)
     keys, codes = list(settings.values()), {*options.rename}
-    return _rename_again(spread_indicators(table, options.indicator, options.value, keys, codes), options)
+    return _rename_again(
+        spread_indicators(table, options.indicator_column, options.value, keys, codes), options
+    )
 
 
 def _keep(table: Table, kept: np.ndarray | pd.Series, reason: str) -> Table:

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, dropwhile
 
 import numpy as np
 import pyarrow.compute as pc
@@ -15,6 +15,7 @@ from tuner.tables.spellings import written_frequency
 MOST_LINES_UNDER = 15
 ROWS_SAMPLED = 30
 COLUMNS_SAMPLED = 40
+PERIOD_WORD = re.compile("year|quarter|month|period|date|time", re.IGNORECASE)
 UNIT = re.compile(
     r"-+|%.*|\(\D*\)|\[.*\]|in \D+|per ?cent|pct|ratio|[$€£]\D*|(?:USD|EUR|GBP)\b\D*", re.IGNORECASE
 )
@@ -67,7 +68,8 @@ def _are_incomplete(names: list[str]) -> bool:
 def _is_line_of_periods(row: list[str], names: list[str]) -> bool:
     """Whether every repeated or missing name has a period under it."""
     counts = Counter(names)
-    cells = [cell for cell, name in zip(row, names, strict=True) if cell and (counts[name] > 1 or not name)]
+    pairs = dropwhile(lambda pair: not pair[1], zip(row, names, strict=True))  # past the rows' labels
+    cells = [cell for cell, name in pairs if cell and (counts[name] > 1 or not name)]
     return len(cells) > 1 and all(map(written_frequency, cells))
 
 
@@ -96,9 +98,11 @@ def _names_of_keys(row: list[str], upper: list[str], lower: list[str], names: li
     keys = len(list(filter(None, row)))
     if any(row[keys:]) or any(map(is_number, row)) or 2 * keys > len(row):
         return None
-    if any(upper[: keys - 1] + lower[: keys - 1]) or bool(upper[keys - 1]) != bool(lower[keys - 1]):
+    # One name above is the column's own, and then this row is data, unless it names the line of periods.
+    above = [name for name in upper[:keys] + lower[:keys] if name]
+    if len(above) == 1 and not PERIOD_WORD.fullmatch(above[0]):
         return None
-    return row[:keys] + names[keys:]
+    return None if any(upper[: keys - 1] + lower[: keys - 1]) else row[:keys] + names[keys:]
 
 
 def _count_descriptions(grid: Grid, rows: np.ndarray) -> int:
