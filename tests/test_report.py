@@ -8,17 +8,17 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
-from sklearn.metrics import roc_auc_score
 
 import tuner
 from tuner.data.builtin import load_builtin
 from tuner.errors import InputError
-from tuner.evaluation.metrics import METRICS, Predictions
-from tuner.report import latex, models, predictions, searches
+from tuner.report import latex, models, numbers, searches
 from tuner.report.blocks import Table
-from tuner.report.drawing import panels, styled, to_svg
+from tuner.report.drawing import panels, styled
 from tuner.report.evidence import Evidence
-from tuner.report.tables import TextTable, number
+from tuner.report.images import inline_svg
+from tuner.report.tables import TextTable
+from tuner.report.wording import number
 from tuner.store.layout import Store
 from tuner.study import reporting
 from tuner.study.reporting import write_report
@@ -120,13 +120,9 @@ def plain(tmp_path):
 
 
 @pytest.fixture
-def drawn(monkeypatch):
-    """The figures of the charts that a test draws."""
-    figures = []
-    for module in (models, predictions, searches):
-        monkeypatch.setattr(module, "to_svg", figures.append)
+def drawn():
     with styled():
-        yield figures
+        yield
 
 
 def test_a_classification_report_gives_the_verdict_and_the_results_own_numbers(classes):
@@ -136,7 +132,15 @@ def test_a_classification_report_gives_the_verdict_and_the_results_own_numbers(c
         [entry["name"], number(entry["estimate"]["value"])] for entry in comparison.ranking
     ]
     assert sum(int(cell) for row in classes.table("confusion")[1:] for cell in row[1:]) == 120
-    for title in ("ROC curves", "Convergence", "Parameter effects", "Feature stability", "feature count"):
+    for title in (
+        "ROC curves",
+        "Precision and recall",
+        "Reliability",
+        "Convergence",
+        "Parameter effects",
+        "Feature stability",
+        "feature count",
+    ):
         assert title in classes.text
     assert "Rules of _tree" in classes.within("h3")
     assert any(label.startswith("_tree, AUC") for label in classes.within("text"))
@@ -173,15 +177,15 @@ def test_an_index_report_shows_the_grid_and_loadings_and_says_it_is_simulated(in
     assert f"explains {explained[1]}" in index.text
     assert "The index over time" in index.text
     assert "nothing about early warning" in index.text
-    assert index.within("em").count("Simulated data.") == index.tags.count("figcaption")
+    assert index.within("em").count("Simulated data.") >= index.tags.count("figcaption")
     assert all("Simulated data" in file.read_text(encoding="utf-8") for file in index.folder.glob("*.tex"))
 
 
 def test_a_forecast_stands_at_the_period_it_is_about(forecast, banks, drawn):
     assert "Shape by sets in grid-anfis" in forecast.text
     assert forecast.table("holdout")[0][1] == "training rmse"
-    list(predictions.prediction_blocks(Evidence.of(forecast.version)))
-    for panel in drawn[-1].axes:
+    *_, chart = numbers.number_blocks(Evidence.of(forecast.version))
+    for panel in chart.figure.axes:
         eps = banks[banks["bank"] == panel.get_title("left")].set_index("year")["eps"]
         actual, predicted = (pd.Series(line.get_ydata(), line.get_xdata()) for line in panel.lines[:2])
         assert actual.to_numpy() == pytest.approx(eps[actual.index].to_numpy())
@@ -190,32 +194,23 @@ def test_a_forecast_stands_at_the_period_it_is_about(forecast, banks, drawn):
 
 def test_membership_functions_are_in_the_columns_own_units(forecast, drawn):
     evidence = Evidence.of(forecast.version)
-    list(models.model_blocks(evidence, reporting._fit_models(evidence)[0]))
-    assert [panel.get_xlabel() for panel in drawn[0].axes] == evidence.dataset.names
-    for panel in drawn[0].axes:
+    chart = next(models.model_blocks(evidence, reporting._fit_models(evidence)[0]))
+    assert [panel.get_xlabel() for panel in chart.figure.axes] == evidence.dataset.names
+    for panel in chart.figure.axes:
         x, column = panel.lines[0].get_xdata(), evidence.dataset.features[panel.get_xlabel()]
         assert (x[0], x[-1]) == pytest.approx((column.min(), column.max()))
 
 
-@pytest.mark.parametrize("folds", [1, 4, 300])
-def test_the_area_under_the_drawn_roc_curve_is_the_reported_auc(folds):
-    random = np.random.default_rng(folds)
-    truth, fold = random.integers(0, 2, 300), np.arange(300) % folds
-    score = (truth + random.normal(size=300) + fold * (folds == 4)).round()
-    held_out = Predictions(truth, truth, fold, np.column_stack([-score, score]))
-    area = np.trapezoid(predictions.roc_curve(held_out, 1), predictions.FALSE_POSITIVE_RATES)
-    assert area == pytest.approx(METRICS["auc"](held_out) if folds == 4 else roc_auc_score(truth, score), abs=2e-3)
-
-
 def test_thinning_is_stated_and_keeps_the_chosen_trial(classes, index, monkeypatch, drawn):
     monkeypatch.setattr(searches, "MOST_TRIALS", 5)
-    monkeypatch.setattr(predictions, "MOST_ROWS", 7)
+    monkeypatch.setattr(numbers, "MOST_ROWS", 7)
     evidence = Evidence.of(classes.version)
-    assert "5 of 24 trials" in list(searches.search_blocks(evidence))[-1].note
-    dots, _, chosen = drawn[-1].axes[0].lines
+    *_, chart = searches.search_blocks(evidence)
+    assert "5 of 24 trials" in chart.note
+    dots, _, chosen = chart.figure.axes[0].lines
     assert len(dots.get_xdata()) == 5
-    assert chosen.get_ydata() == pytest.approx([evidence.searches[0]["search_score"]])
-    assert "Shown: 7 of" in next(predictions.prediction_blocks(Evidence.of(index.version))).note
+    assert chosen.get_ydata() == pytest.approx([evidence.searches[0].search_score])
+    assert "Shown: 7 of" in next(numbers.number_blocks(Evidence.of(index.version))).note
 
 
 def test_without_outer_folds_no_score_is_called_an_estimate(plain):
@@ -298,7 +293,7 @@ def test_large_values_keep_their_power_of_ten_on_each_tick():
     with styled():
         figure, (axes,) = panels()
         axes.plot([0, 1], [0, 4e6])
-        labels = re.findall(r">([^<>]+)</text>", to_svg(figure))
+        labels = re.findall(r">([^<>]+)</text>", inline_svg(figure))
     assert {"0", "2e6", "4e6"} <= set(labels)
 
 

@@ -14,7 +14,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from tuner.errors import TunerError
-from tuner.report import tables
+from tuner.report import tables, wording
 from tuner.report.comparing import Comparison, compare
 from tuner.store.exported import ExportedModel
 from tuner.store.layout import Record, Store, Version, entries
@@ -118,8 +118,8 @@ class StudyResult:
         return f"<div><h4>{escape(title)}</h4>{frame.to_html(index=False)}{paragraphs}</div>"
 
     def _display(self) -> tuple[str, pd.DataFrame, list[str]]:
-        table = tables.result_table(self.summary)
-        remarks = [tables.winner_sentence(self.summary), tables.OPTIMISM]
+        table = tables.result_table(self._version.typed_result())
+        remarks = wording.remarks(self._version.typed_result())
         return table.title, pd.DataFrame(table.rows, columns=table.columns), remarks
 
     def _model(self, search: str | None) -> ExportedModel:

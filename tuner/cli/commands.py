@@ -4,7 +4,6 @@ import json
 import sys
 from argparse import Namespace
 from contextlib import redirect_stdout
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -63,7 +62,7 @@ def compare(arguments: Namespace) -> None:
 
     verdict = comparing.compare([_find(arguments, study) for study in arguments.studies])
     if arguments.json:
-        _print_json(asdict(verdict))
+        _print_json(verdict.model_dump(mode="json"))
     else:
         print_comparison(verdict)
 
@@ -145,9 +144,9 @@ def _print_result(version: Version, as_json: bool, with_notes: bool) -> None:
     if as_json:
         _print_json(version.result())
     else:
-        from tuner.cli.display import print_result
+        from tuner.cli.display import print_result, print_summary
 
-        print_result(version.result(), with_notes)
+        (print_result if with_notes else print_summary)(version.typed_result())
 
 
 def _print_json(value: Any) -> None:

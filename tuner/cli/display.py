@@ -10,9 +10,10 @@ from rich.console import Console
 from rich.table import Table
 
 from tuner.errors import listing
-from tuner.report import tables
+from tuner.report import tables, wording
 from tuner.report.tables import TextTable
-from tuner.store.layout import Record, Store, entries, find_entry
+from tuner.results import Entry, Result
+from tuner.store.layout import Store
 from tuner.study.bundled import bundled
 
 if TYPE_CHECKING:
@@ -21,50 +22,77 @@ if TYPE_CHECKING:
 PIPED_WIDTH = 160
 FEATURES_SHOWN = 15
 RULES_SHOWN = 16
+METRICS_ACROSS = 6  # so that a table fits 80 columns
+ENDINGS = {"covered": "covered its space", "stalled": "ran out of new candidates"}
 
 
-def print_result(result: Record, with_notes: bool) -> None:
-    if with_notes:
-        print(*result["notes"], sep="\n")
-    _print_table(tables.result_table(result))
-    print(tables.winner_sentence(result))
-    if result["searches"] and result["task"] != "function":
-        print(tables.OPTIMISM)
-    _print_table(tables.metrics_table(entries(result)))
-    _print_table(tables.holdout_table(entries(result)))
-    if result["winner"] and "confusion" in (winner := find_entry(result, result["winner"])):
-        _print_table(tables.confusion_table(winner, result["classes"]))
-        if result["positive"] is not None:
-            print(f"Precision, recall and F1 are for class {result['positive']}.")
-    for entry in entries(result):
-        if entry["error"]:
-            print(f"\n{entry['name']} failed: {entry['error']}")
-        elif entry["kind"] == "search":
+def print_summary(result: Result, store_option: str = "") -> None:
+    """What `tuner run` ends with: one screen, and the next command."""
+    _print_outcome(result)
+    for entry in result.entries:
+        if entry.error:
+            print(f"{entry.name} failed: {entry.error}")
+        elif entry.failed:
+            print(f"{entry.name}: {entry.failed:,} trials failed; `tuner trials` lists their errors.")
+    study = f"{result.study}{store_option}"
+    print(f"\nDetails: tuner show {study}\nNext: tuner report {study}")
+
+
+def print_result(result: Result) -> None:
+    """What `tuner show` prints: the summary, then every metric and setting."""
+    print(*result.notes, sep="\n")
+    _print_outcome(result)
+    _print_metrics(tables.metrics_table(result.entries))
+    _print_table(tables.holdout_table(result.entries))
+    if result.winner and result.classes:
+        _print_table(tables.confusion_table(result.entry(result.winner), result.classes))
+    if any(entry.metrics for entry in result.entries):
+        _say(wording.classes_sentence(result))
+    if result.blend:
+        _print_table(tables.members_table(result.blend))
+    for entry in result.entries:
+        if entry.error:
+            print(f"\n{entry.name} failed: {entry.error}")
+        elif entry.kind == "search":
             _print_config(entry)
 
 
-def _print_config(entry: Record) -> None:
-    print(f"\n{entry['name']}: {tables.settings_text(entry['params']) or 'default settings'}")
-    if entry["features"]:
-        print(f"  features: {listing(entry['features'], FEATURES_SHOWN)}")
-    if entry["ending"] in tables.ENDINGS and entry["trials"] > 1:
-        print(f"  {tables.ENDINGS[entry['ending']]} after {entry['trials']:,} trials")
-    if entry["failed"]:
-        print(f"  {entry['failed']:,} trials failed; `tuner trials` lists their errors")
-    rules = entry.get("rules", [])
-    for rule in rules[:RULES_SHOWN]:
+def _print_outcome(result: Result) -> None:
+    _print_table(tables.result_table(result))
+    _say(*wording.remarks(result))
+    for search in result.searches:
+        _print_table(tables.front_table(search))
+        _say(wording.front_sentence(search))
+
+
+def _print_config(entry: Entry) -> None:
+    print(f"\n{entry.name}: {wording.settings_text(entry.params) or 'default settings'}")
+    if entry.features:
+        print(f"  features: {listing(entry.features, FEATURES_SHOWN)}")
+    if entry.ending in ENDINGS and entry.trials > 1:
+        print(f"  {ENDINGS[entry.ending]} after {entry.trials:,} trials")
+    if entry.pruned:
+        print(f"  {entry.pruned:,} trials were dropped early as hopeless")
+    if entry.failed:
+        print(f"  {entry.failed:,} trials failed; `tuner trials` lists their errors")
+    for rule in entry.rules[:RULES_SHOWN]:
         print(f"  {rule}")
-    if len(rules) > RULES_SHOWN:
-        print(f"  and {len(rules) - RULES_SHOWN:,} more rules, which `tuner export` writes")
+    if len(entry.rules) > RULES_SHOWN:
+        print(f"  and {len(entry.rules) - RULES_SHOWN:,} more rules, which `tuner export` writes")
 
 
 def print_comparison(comparison: "Comparison") -> None:
-    print(comparison.verdict)
-    _print_table(tables.ranking_table(comparison.ranking, comparison.metric))
-    print(f"Differences are from {comparison.winner}, paired by row and corrected for comparing every pair.")
-    print("Optimism is how much better the search score looked than the estimate.")
-    _print_table(tables.metrics_table(comparison.ranking))
-    _print_table(tables.stability_table(comparison.ranking, FEATURES_SHOWN))
+    _say(comparison.verdict, *comparison.notes)
+    _print_table(tables.ranking_table(comparison))
+    if comparison.pairs:
+        print(wording.pairing_sentence(comparison))
+    _print_table(tables.repeats_table(comparison.entries))
+    if comparison.repeats > 1:
+        searches = {entry.name for entry in comparison.entries if entry.kind == "search"}
+        _print_table(tables.pairs_table([p for p in comparison.pairs if {p.first, p.second} <= searches]))
+    _print_table(tables.optimism_table(comparison))
+    _print_metrics(tables.metrics_table(comparison.entries))
+    _print_table(tables.stability_table(comparison.entries, FEATURES_SHOWN))
 
 
 def print_studies(store: Store) -> None:
@@ -77,17 +105,31 @@ def print_studies(store: Store) -> None:
     for study in store.studies():
         newest = store.find(study)
         for version in sorted(store.versions(study), key=lambda version: version != newest):
-            result = version.result_if_finished()
-            winner = find_entry(result, result["winner"]) if result and result["winner"] else {}
-            estimate = tables.number((winner.get("estimate") or {}).get("value"))
-            began = time.strftime("%Y-%m-%d %H:%M", time.localtime(version.header["created"]))
-            outcome = winner.get("name", "") if result else "unfinished"
+            header, result = version.typed_header, version.typed_result_if_finished()
             name = study if version == newest else version.label
-            rows.append([name, version.id, began, outcome, version.header["metric"], estimate])
+            began = time.strftime("%Y-%m-%d %H:%M", time.localtime(header.created))
+            outcome, estimate = "" if result else "unfinished", ""
+            if result and result.winner:
+                outcome, estimate = result.winner, wording.point(result.entry(result.winner).estimate)
+            rows.append([name, version.id, began, outcome, header.metric, estimate])
     columns = ["name", "version", "began", "winner", "metric", "estimate"]
     _print_table(TextTable(f"Studies in {store.folder}", columns, rows))
     if not rows:
         print(f"\nNo studies in {store.folder} yet.")
+
+
+def _say(*sentences: str) -> None:
+    for sentence in filter(None, sentences):
+        print(sentence)
+
+
+def _print_metrics(table: TextTable) -> None:
+    """A few columns at a time, each time beside the names."""
+    for start in range(1, len(table.columns), METRICS_ACROSS):
+        part = slice(start, start + METRICS_ACROSS)
+        title = table.title if start == 1 else f"{table.title}, continued"
+        rows = [[row[0], *row[part]] for row in table.rows]
+        _print_table(TextTable(title, [table.columns[0], *table.columns[part]], rows))
 
 
 def _print_table(table: TextTable) -> None:
@@ -95,8 +137,7 @@ def _print_table(table: TextTable) -> None:
         return
     drawn = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for position, name in enumerate(table.columns):
-        wordy = position == 0 or name in ("about", "verdict", "winner")
-        drawn.add_column(name, justify="left" if wordy else "right", overflow="fold")
+        drawn.add_column(name, justify="left" if position in table.words else "right", overflow="fold")
     for row in table.rows:
         drawn.add_row(*row)
     print(f"\n{table.title}")

@@ -6,7 +6,7 @@ from datetime import timedelta
 from rich import progress as bars
 from rich.console import Console
 
-from tuner.report.tables import number
+from tuner.report.wording import number
 from tuner.study.progress import Progress
 from tuner.trial import FINAL, Trial
 

@@ -79,6 +79,13 @@ def rankable(*groupings: np.ndarray | None) -> np.ndarray | None:
     return None
 
 
+def mixed_folds(held_out: Predictions, code: int) -> np.ndarray | None:
+    """Each row's fold, if some fold holds rows both of this class and of another."""
+    member = held_out.truth == code
+    pairs = np.bincount(held_out.fold, member) @ np.bincount(held_out.fold, ~member)
+    return held_out.fold if pairs else None
+
+
 def _over_classes(by_class: list[np.ndarray]) -> np.ndarray:
     """The mean over the classes whose score is defined."""
     if len(by_class) == 1:
@@ -94,9 +101,7 @@ def auc(held_out: Predictions, totals: Totals) -> np.ndarray:
     """
     areas = []
     for code in held_out.scored_classes:
-        member = held_out.truth == code
-        mixed = np.bincount(held_out.fold, member) @ np.bincount(held_out.fold, ~member)
-        ranking = Ranking.of(held_out, totals, code, held_out.fold if mixed else None)
+        ranking = Ranking.of(held_out, totals, code, mixed_folds(held_out, code))
         rivals = ranking.in_block(ranking.others)
         beaten = rivals - ranking.down_to(ranking.others) + ranking.others / 2
         areas.append((ranking.hits * beaten).sum(axis=1) / (ranking.hits * rivals).sum(axis=1))

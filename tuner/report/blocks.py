@@ -1,6 +1,8 @@
-"""What a report is made of. Every string is plain text, except a chart's `svg`."""
+"""What a report is made of. Every string is plain text."""
 
 from dataclasses import dataclass
+
+from matplotlib.figure import Figure
 
 from tuner.report.tables import TextTable
 
@@ -10,14 +12,15 @@ class Table:
     name: str  # of its exported files
     content: TextTable
     note: str = ""
-    words: tuple[int, ...] = (0,)  # the columns that hold words; the rest hold numbers
+    folded: bool = False  # shown on the page only when opened
 
 
 @dataclass(frozen=True)
 class Chart:
+    name: str  # of its exported files
     title: str
     note: str
-    svg: str
+    figure: Figure
     values: Table | None = None  # folded away on the page, and exported like any table
 
 

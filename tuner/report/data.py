@@ -14,6 +14,7 @@ from tuner.report.drawing import (
     GREY,
     ORANGE,
     add_legend,
+    is_narrow,
     name_periods,
     name_rows,
     panels,
@@ -21,16 +22,16 @@ from tuner.report.drawing import (
     short,
     shown_of,
     spread,
-    to_svg,
 )
-from tuner.report.tables import TextTable, number
+from tuner.report.tables import TextTable
+from tuner.report.wording import number
 
 STATISTICS = {"mean": "mean", "median": "median", "std": "deviation", "skew": "skewness", "kurt": "kurtosis"}
 STATISTICS |= {"min": "minimum", "max": "maximum"}
 ROUNDING = 1e-12
 MOST_ENTITIES = 30
 MOST_PERIODS = 200
-ACROSS = 5
+ACROSS, NARROW_ACROSS = 5, 2
 
 
 def index_blocks(dataset: Dataset) -> Iterator[Block]:
@@ -68,7 +69,7 @@ def _loadings(dataset: Dataset) -> Chart:
     index = dataset.fit_index(np.arange(len(dataset)))
     loadings, shares = index.loadings_.sort_values(ascending=False), index.explained_variance_ratio_
     names = list(loadings.index)
-    figure, (axes,) = panels(height=0.17 * (len(names) + 1), left=max(room_for(names), 1.8), right=1.4)
+    figure, (axes,) = panels(height=0.17 * (len(names) + 1), left=room_for(names))
     axes.barh(range(len(names)), loadings, 0.62, color=[BLUE if each > 0 else ORANGE for each in loadings])
     axes.axvline(0, color=GREY, lw=0.8)
     axes.set_xlabel("weight in the index (higher is sounder)")
@@ -83,7 +84,7 @@ def _loadings(dataset: Dataset) -> Chart:
         f"Fitted on all rows. The first {components} {shares.sum():.1%} of the scaled indicators’ variance."
     )
     values = Table("index-loadings", TextTable("Index loadings", columns, rows))
-    return Chart("Index loadings", note, to_svg(figure), values)
+    return Chart("index-loadings", "Index loadings", note, figure, values)
 
 
 def _index_over_time(dataset: Dataset, periods: Periods) -> Chart:
@@ -95,9 +96,11 @@ def _index_over_time(dataset: Dataset, periods: Periods) -> Chart:
     )
     every = series.index.unique("entity")
     entities, kept = every[spread(len(every), MOST_ENTITIES)], median.index[spread(len(median), MOST_PERIODS)]
-    columns = min(len(entities), ACROSS)
+    columns = min(len(entities), NARROW_ACROSS if is_narrow() else ACROSS)
     height = 2.2 if columns == 1 else 0.7
-    figure, axes = panels(len(entities), columns, height, left=0.55, below=0.24, between=0.18, legend=True)
+    figure, axes = panels(
+        len(entities), columns, height, left=0.55, below=0.24, between=0.18, narrow_columns=columns
+    )
     handles, margin = {}, 0.05 * np.ptp(series) or 1.0
     for at, (panel, entity) in enumerate(zip(axes, entities, strict=True)):
         own = series.loc[entity].reindex(kept)
@@ -114,4 +117,4 @@ def _index_over_time(dataset: Dataset, periods: Periods) -> Chart:
     note = "Fitted on all rows; higher is sounder, and all panels have one scale."
     note += shown_of(len(entities), len(every), "entities, evenly spaced by name")
     note += shown_of(len(kept), len(median), "periods, evenly spaced")
-    return Chart("The index over time", note, to_svg(figure))
+    return Chart("index", "The index over time", note, figure)

@@ -1,13 +1,12 @@
-"""The look of every chart, and its way into the page."""
+"""The look and the layout of every chart."""
 
-import io
 import math
-import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+import matplotlib
 import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
@@ -17,18 +16,20 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, ScalarFormatter
 from tuner.data.periods import Periods
 
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
-BLUE, ORANGE = "#0072b2", "#d55e00"
-COLOURS = (BLUE, ORANGE, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
+BLUE, ORANGE, GREEN = "#0072b2", "#d55e00", "#009e73"
+COLOURS = (BLUE, ORANGE, GREEN, "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 DASHES = ("-", "--", "-.", ":")
 INK, GREY, FAINT = "#22262b", "#747c85", "#c9ced4"
 
-WIDTH = 8.4  # this and all other lengths are inches
+WIDE, NARROW = 8.4, 3.9  # a page and a phone. These and all other lengths are inches
+SQUARE = 3.0
+LEGEND_ROW = 0.19
 LETTER = 0.068
-LONGEST_LABEL = 36
+LONGEST_LABEL = {WIDE: 36, NARROW: 22}
 STEPS = (1, 2, 5, 10)  # between ticks
 STYLE: dict[str, Any] = {
     "svg.fonttype": "none",  # the browser sets the text, so any script shows and can be copied
-    "svg.hashsalt": "bank-tuner",
+    "pdf.fonttype": 42,  # journals refuse Type 3 fonts
     "text.parse_math": False,  # a $ in a name is a $
     "font.family": "DejaVu Sans",
     "font.size": 8.5,
@@ -54,8 +55,6 @@ STYLE: dict[str, Any] = {
     **{f"{axis}tick.major.width": 0.6 for axis in "xy"},
     **dict.fromkeys(("text.color", "axes.labelcolor", "xtick.labelcolor", "ytick.labelcolor"), INK),
 }
-TAG = re.compile(r"\s*(<[^>]*>)")
-NEEDLESS = re.compile(r'(?<=\.\d\d)\d+|(?<=<g) id="[^"]*"|\n')
 
 
 class _Ticks(ScalarFormatter):
@@ -70,11 +69,21 @@ class _Ticks(ScalarFormatter):
 
 
 @contextmanager
-def styled() -> Iterator[None]:
+def styled(width: float = WIDE) -> Iterator[None]:
     """Charts are drawn inside this. The user's matplotlib settings are set aside, then put back."""
-    with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
+    own = {"figure.figsize": (width, 1), "svg.hashsalt": f"bank-tuner {width}"}
+    with matplotlib.style.context(["default", STYLE, own]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")  # the browser has its own fonts
         yield
+
+
+def sheet_width() -> float:
+    """`WIDE` or `NARROW`, as `styled` set it."""
+    return matplotlib.rcParams["figure.figsize"][0]
+
+
+def is_narrow() -> bool:
+    return sheet_width() == NARROW
 
 
 def panels(
@@ -86,40 +95,83 @@ def panels(
     right: float = 0.25,
     below: float = 0.5,
     between: float = 0.55,
-    legend: bool = False,
+    narrow_columns: int = 1,
 ) -> tuple[Figure, list[Axes]]:
     """Axes in rows, with fixed margins: a layout engine would draw everything twice."""
-    rows, title = math.ceil(count / columns), 0.26
-    pitch, width = title + height + below, (WIDTH - left - right - between * (columns - 1)) / columns
-    total = rows * pitch + 0.28 * legend
-    figure = Figure((WIDTH, total))
+    if is_narrow():
+        columns, right = min(columns, narrow_columns), 0.25
+    rows, title, sheet = math.ceil(count / columns), 0.26, sheet_width()
+    pitch, width = title + height + below, (sheet - left - right - between * (columns - 1)) / columns
+    total = rows * pitch
+    figure = Figure((sheet, total))
     for row, column in (divmod(at, columns) for at in range(count)):
         x, y = left + column * (width + between), (rows - 1 - row) * pitch + below
-        axes = figure.add_axes((x / WIDTH, y / total, width / WIDTH, height / total))
-        for axis, bins in ((axes.xaxis, max(4, round(width * 2))), (axes.yaxis, 5)):
+        axes = figure.add_axes((x / sheet, y / total, width / sheet, height / total))
+        for axis, bins in ((axes.xaxis, max(3, round(width * 2))), (axes.yaxis, 5)):
             axis.set_major_locator(MaxNLocator(bins, steps=STEPS))
             axis.set_major_formatter(_Ticks())
     return figure, figure.axes
 
 
+def square() -> tuple[Figure, Axes]:
+    """One square panel, with room for `legend_beside`."""
+    left = 0.65 if is_narrow() else 1.6
+    figure, (axes,) = panels(height=SQUARE, left=left, right=WIDE - left - SQUARE)
+    return figure, axes
+
+
+def starts_row(axes: Axes) -> bool:
+    return axes.get_position().x0 == axes.figure.axes[0].get_position().x0
+
+
+def line_style(at: int) -> dict[str, Any]:
+    """Lines differ in their dashes too, for print in grey."""
+    return {"color": COLOURS[at], "ls": DASHES[at % len(DASHES)], "lw": 1.2}
+
+
 def add_legend(figure: Figure, handles: dict[str, Any]) -> None:
-    figure.legend(handles.values(), list(handles), loc="upper right", ncols=len(handles), borderaxespad=0.1)
+    """Above the panels, in as many rows as it needs. The figure grows to hold it."""
+    if not handles:
+        return
+    width, height = figure.get_size_inches()
+    widths = [0.6 + LETTER * len(label) for label in handles]
+    columns = len(handles) if sum(widths) <= width else max(1, int(width / max(widths)))
+    taller = height + 0.06 + LEGEND_ROW * math.ceil(len(handles) / columns)
+    for axes in figure.axes:
+        x, y, across, up = axes.get_position().bounds
+        axes.set_position((x, y * height / taller, across, up * height / taller))
+    figure.set_size_inches(width, taller)
+    options: dict[str, Any] = {"ncols": columns, "borderaxespad": 0.1, "columnspacing": 1.2}
+    figure.legend(handles.values(), list(handles), loc="upper right", **options)
 
 
-def short(text: object, most: int = LONGEST_LABEL) -> str:
+def legend_beside(figure: Figure, handles: dict[str, Any]) -> None:
+    """To the right of a square panel, or above it on a phone."""
+    if is_narrow():
+        add_legend(figure, handles)
+    else:
+        figure.axes[0].legend(handles.values(), list(handles), loc="center left", bbox_to_anchor=(1.05, 0.5))
+
+
+def short(text: object, most: int = LONGEST_LABEL[WIDE]) -> str:
     """One line. The middle gives way, since long names often differ only at an end."""
     line = " ".join(str(text).split())
     return line if len(line) <= most else f"{line[: most - most // 3 - 1]}…{line[-(most // 3) :]}"
 
 
+def _row_labels(names: Sequence[object]) -> list[str]:
+    return [short(name, LONGEST_LABEL[sheet_width()]) for name in names]
+
+
 def room_for(names: Sequence[object]) -> float:
-    return 0.3 + LETTER * max(len(short(name)) for name in names)
+    """The left margin that `name_rows` needs."""
+    return 0.3 + LETTER * max(map(len, _row_labels(names)))
 
 
-def name_rows(axes: Axes, names: Sequence[object], labelled: bool = True) -> None:
-    """Row 0 is at the top."""
-    shown = names if labelled else ()
-    axes.set_yticks(range(len(shown)), [short(name) for name in shown])
+def name_rows(axes: Axes, names: Sequence[object]) -> None:
+    """Row 0 is at the top. Panels side by side share the first one's labels."""
+    labels = _row_labels(names) if starts_row(axes) else []
+    axes.set_yticks(range(len(labels)), labels)
     axes.set_ylim(len(names) - 0.4, -0.6)
     axes.tick_params(axis="y", length=0)
     axes.spines["left"].set_visible(False)
@@ -132,7 +184,7 @@ def whole_ticks(axes: Axes) -> None:
 
 def name_periods(axes: Axes, periods: Periods) -> None:
     each = 0.2 + LETTER * len(periods.label(periods.ordinals[0]))
-    fitting = max(2, min(8, int(axes.get_position().width * WIDTH / each)))
+    fitting = max(2, min(8, int(axes.get_position().width * sheet_width() / each)))
     axes.xaxis.set_major_locator(MaxNLocator(fitting, integer=True, min_n_ticks=1))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda ordinal, _: periods.label(round(ordinal))))
 
@@ -150,11 +202,3 @@ def sample(count: int, most: int) -> np.ndarray:
 def shown_of(shown: int, count: int, what: str) -> str:
     """A sentence for a caption, if anything was left out."""
     return f" Shown: {shown:,} of {count:,} {what}." if shown < count else ""
-
-
-def to_svg(figure: Figure) -> str:
-    """matplotlib escapes all text, so only its own tags match `TAG`."""
-    stream = io.StringIO()
-    figure.savefig(stream, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
-    document = stream.getvalue()
-    return TAG.sub(lambda tag: NEEDLESS.sub("", tag[1]), document[document.index("<svg") :])

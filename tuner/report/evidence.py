@@ -4,64 +4,94 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from tuner.data.dataset import Dataset
-from tuner.evaluation.metrics import METRICS, Metric
-from tuner.report.comparing import Comparison, compare
+from tuner.evaluation.metrics import DEFAULT_TOP
+from tuner.evaluation.predictions import Predictions
+from tuner.models.families import FAMILIES
+from tuner.models.family import Family
+from tuner.report.comparing import Comparison, compare, load_predictions
+from tuner.report.wording import spelled
+from tuner.results import Entry, Header, Result
 from tuner.store.journal import Trials, read_journal
-from tuner.store.layout import Record, Version, entries
-from tuner.store.snapshot import OuterPredictions, load_dataset, load_predictions
+from tuner.store.layout import Version
+from tuner.store.snapshot import OuterPredictions, load_dataset
 from tuner.trial import FINAL, Trial
 
-SPELLINGS = {"auc": "AUC", "f1": "F1", "rmse": "RMSE", "mae": "MAE", "r2": "R²", "pearson_r": "Pearson r"}
-SPELLINGS |= {"theils_u": "Theil’s U"}
 
-
-def spelled(metric: str) -> str:
-    return SPELLINGS.get(metric, metric.replace("_", " "))
+def family_of(entry: Entry) -> Family | None:
+    """None for a blend, a forecast from the past alone, or a user's model, which a report never imports."""
+    return FAMILIES.get(entry.model)
 
 
 @dataclass(frozen=True)
 class Evidence:
     version: Version
-    result: Record
+    header: Header
+    result: Result
     dataset: Dataset
-    outer: OuterPredictions | None
+    repeats: list[OuterPredictions]  # empty without outer folds
     comparison: Comparison | None  # None where nothing has an estimate
 
     @classmethod
     def of(cls, version: Version) -> "Evidence":
-        dataset, result = load_dataset(version), version.result()
-        comparable = any(e["estimate"] and e["selection_score"] is not None for e in entries(result))
+        dataset, result = load_dataset(version), version.typed_result()
+        comparable = any(entry.estimate and entry.selection_score is not None for entry in result.entries)
         comparison = compare([version]) if comparable else None
-        return cls(version, result, dataset, load_predictions(version), comparison)
+        return cls(version, version.typed_header, result, dataset, load_predictions(version), comparison)
 
     @property
-    def metric(self) -> Metric:
-        return METRICS[self.result["metric"]]
+    def metric(self) -> str:
+        """Its name, as it is printed."""
+        return spelled(self.result.metric)
+
+    @property
+    def sign(self) -> int:
+        return -1 if self.header.lower_is_better else 1
+
+    @property
+    def top(self) -> float:
+        """The share of each period that can be examined."""
+        return self.header.validation.get("top") or DEFAULT_TOP
 
     @property
     def inner_label(self) -> str:
-        return f"inner {spelled(self.metric.name)} (optimistic)"
+        return f"inner {self.metric} (optimistic)"
 
     @property
     def is_simulated(self) -> bool:
-        return self.version.header["data"].casefold().startswith("simulated")
+        return self.header.simulated or self.header.data.casefold().startswith("simulated")
+
+    @property
+    def held_out_rows(self) -> str:
+        """Which rows the charts of predictions show."""
+        return "held-out rows of the first repeat" if len(self.repeats) > 1 else "held-out rows"
+
+    def held_out(self, entry: Entry) -> Predictions:
+        """Of the first repeat."""
+        return self.repeats[0].by_name[entry.name]
 
     @cached_property
-    def finished(self) -> list[Record]:
+    def finished(self) -> list[Entry]:
         """The entries that did not fail: the winner first, then by the score that chose it."""
-        scored = [entry for entry in entries(self.result) if entry["selection_score"] is not None]
-        winner, sign = self.result["winner"], self.metric.sign
-        return sorted(scored, key=lambda entry: (entry["name"] != winner, -sign * entry["selection_score"]))
+        scores = {e.name: e.selection_score for e in self.result.entries if e.selection_score is not None}
+        names = sorted(scores, key=lambda name: (name != self.result.winner, -self.sign * scores[name]))
+        return [self.result.entry(name) for name in names]
 
     @cached_property
-    def searches(self) -> list[Record]:
-        """The finished searches that had something to choose between."""
-        return [entry for entry in self.finished if entry["kind"] == "search" and entry["trials"] > 1]
+    def tested(self) -> list[Entry]:
+        """The finished entries with held-out predictions; a constant only if there is no other."""
+        tested = [entry for entry in self.finished if entry.estimate]
+        varying = [entry for entry in tested if (family := family_of(entry)) is None or family.uses_features]
+        return varying or tested
 
-    def trials(self, search: Record, fold: str = FINAL) -> list[Trial]:
-        """Those that succeeded within the result's budget; the journal may hold more."""
-        spent = self._journal[search["name"], fold][: search["trials_by_fold"][fold]]
-        return [trial for trial in spent if not trial.failed]
+    @cached_property
+    def searches(self) -> list[Entry]:
+        """The finished searches that had something to choose between."""
+        return [entry for entry in self.finished if entry.kind == "search" and entry.trials > 1]
+
+    def trials(self, search: Entry, fold: str = FINAL) -> list[Trial]:
+        """Those that finished within the result's budget; the journal may hold more."""
+        spent = self._journal[search.name, fold][: search.trials_by_fold.get(fold, 0)]
+        return [trial for trial in spent if trial.outcome.status == "finished"]
 
     @cached_property
     def _journal(self) -> Trials:

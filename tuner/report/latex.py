@@ -34,13 +34,14 @@ def to_latex(table: Table) -> str:
 
     def line(cells: list[str]) -> str:
         texts = [
-            escape(c) if at in table.words else MINUS.sub("$-$", escape(c)) for at, c in enumerate(cells)
+            escape(c) if at in table.content.words else MINUS.sub("$-$", escape(c))
+            for at, c in enumerate(cells)
         ]
         return " & ".join(texts) + r" \\"
 
     def align(at: int) -> str:
         wraps = any(len(row[at]) > LONGEST_CELL for row in rows)
-        return r"p{0.45\linewidth}" if wraps else "l" if at in table.words else "r"
+        return r"p{0.45\linewidth}" if wraps else "l" if at in table.content.words else "r"
 
     alignment = "".join(map(align, range(len(columns))))
     lines = [

@@ -1,4 +1,4 @@
-"""The models that people can read: rules, and membership functions."""
+"""The models that people can read: a blend's members, coefficients, rules and membership functions."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -6,52 +6,123 @@ from typing import Any
 from matplotlib.lines import Line2D
 from sklearn.pipeline import Pipeline
 
-from tuner.models.readable import rules_of
-from tuner.report.blocks import Block, Chart, Listing
-from tuner.report.drawing import COLOURS, INK, add_legend, panels, short, shown_of, to_svg
-from tuner.report.evidence import Evidence
-from tuner.store.layout import Record
+from tuner.evaluation.metrics import Task
+from tuner.models.family import Coefficient, Family
+from tuner.models.fitted import unwrapped
+from tuner.report import tables
+from tuner.report.blocks import Block, Chart, Listing, Table
+from tuner.report.drawing import (
+    BLUE,
+    COLOURS,
+    GREY,
+    INK,
+    ORANGE,
+    add_legend,
+    name_rows,
+    panels,
+    room_for,
+    short,
+    shown_of,
+)
+from tuner.report.evidence import Evidence, family_of
+from tuner.report.tables import TextTable
+from tuner.report.wording import number
+from tuner.results import Entry
 
 MOST_RULES = 16
+MOST_TERMS = 15
 MOST_INPUTS = 12
 MOST_NAMED_SETS = 5
 POINTS = 120
-TIGHT_LEGEND: Record = {"fontsize": 7, "handlelength": 0.8, "handletextpad": 0.4, "columnspacing": 0.5}
-TIGHT_LEGEND |= {"borderaxespad": 0.1, "borderpad": 0.1}
+TIGHT_LEGEND: dict[str, Any] = {"fontsize": 7, "handlelength": 0.8, "handletextpad": 0.4}
+TIGHT_LEGEND |= {"columnspacing": 0.5, "borderaxespad": 0.1, "borderpad": 0.1}
 
 
-def entries_to_fit(evidence: Evidence) -> list[Record]:
-    """The best ANFIS, and an untuned tree if it won. A result already holds a searched tree's rules."""
-    fuzzy = [entry for entry in evidence.finished if entry["model"] == "anfis"]
-    winning_tree = [e for e in evidence.finished[:1] if e["model"] == "tree" and "rules" not in e]
-    return [*fuzzy[:1], *winning_tree]
+def entries_to_fit(evidence: Evidence) -> list[Entry]:
+    """The best linear model, the best fuzzy one, and the winner if it has rules that the result lacks."""
+    entries = evidence.finished
+    linear = [entry for entry in entries if _offers(entry, "coefficients")]
+    fuzzy = [entry for entry in entries if _is_fuzzy(entry, evidence.dataset.task)]
+    winner = [entry for entry in entries[:1] if _offers(entry, "rules") and not entry.rules]
+    return list({entry.name: entry for entry in (*linear[:1], *fuzzy[:1], *winner)}.values())
+
+
+def _offers(entry: Entry, method: str) -> bool:
+    """Whether the entry's family has its own answer, where `Family` has none to give."""
+    family = family_of(entry)
+    return family is not None and getattr(type(family), method) is not getattr(Family, method)
+
+
+def _is_fuzzy(entry: Entry, task: Task) -> bool:
+    family = family_of(entry)
+    if family is None or family.unavailable():
+        return False
+    return hasattr(family.estimator_class(task), "membership_curves")
 
 
 def model_blocks(evidence: Evidence, pipelines: Mapping[str, Pipeline]) -> Iterator[Block]:
+    """`pipelines` are the fitted models of `entries_to_fit`, by name."""
+    if blend := evidence.result.blend:
+        what = "log odds" if evidence.dataset.classes else "prediction"
+        note = (
+            f"Chosen on all rows. The blend’s {what} is the weighted sum of its members’. "
+            "Each outer fold chose its own members, so the estimate covers this choice too."
+        )
+        yield Table("blend", tables.members_table(blend), note)
     for entry in evidence.finished:
-        name, rules = entry["name"], entry.get("rules", [])
-        count = len(rules)
-        if name in pipelines:
-            rules = rules_of(pipelines[name], evidence.dataset.target_name)
-            count = getattr(_estimator(pipelines[name]), "n_rules_", len(rules))
-            if entry["model"] == "anfis":
-                yield from _memberships(name, pipelines[name])
+        rules, count = entry.rules, len(entry.rules)
+        if (pipeline := pipelines.get(entry.name)) is not None and (family := family_of(entry)):
+            yield from _coefficients(evidence, entry, family.coefficients(pipeline))
+            yield from _memberships(entry, pipeline)
+            rules = family.rules(pipeline, evidence.dataset.target_name, evidence.dataset.classes)
+            count = getattr(unwrapped(pipeline[-1]).estimator, "n_rules_", len(rules))
         if rules:
-            note = "Of the model fitted on all rows; those that cover the most rows come first."
+            note = "Of the model fitted on all rows."
+            if len(rules) > 1:
+                note += " Those that cover the most rows come first."
             note += shown_of(len(rules[:MOST_RULES]), count, "rules")
-            yield Listing(f"Rules of {name}", rules[:MOST_RULES], note)
+            yield Listing(f"Rules of {entry.name}", rules[:MOST_RULES], note)
 
 
-def _estimator(pipeline: Pipeline) -> Any:
-    return getattr(pipeline[-1], "regressor_", pipeline[-1])
-
-
-def _memberships(name: str, pipeline: Pipeline) -> Iterator[Chart]:
-    preparer = pipeline[0]
-    inputs = len(preparer.numbers_)  # the flags and categories after them have no curve to show
-    if not (shown := _estimator(pipeline).membership_curves(POINTS)[: min(inputs, MOST_INPUTS)]):
+def _coefficients(evidence: Evidence, entry: Entry, terms: list[Coefficient]) -> Iterator[Chart]:
+    if not terms:
         return
-    figure, axes = panels(len(shown), 2, 1.2, below=0.55, legend=True)
+    dataset, classes = evidence.dataset, evidence.dataset.classes or []
+    names = [t.column if t.class_code is None else f"{t.column}, for {classes[t.class_code]}" for t in terms]
+    shown = terms[:MOST_TERMS]
+    sizes = [term.importance if term.value > 0 else -term.importance for term in shown]
+    figure, (axes,) = panels(height=0.19 * (len(shown) + 1), left=room_for(names[:MOST_TERMS]))
+    axes.barh(range(len(shown)), sizes, 0.62, color=[BLUE if size > 0 else ORANGE for size in sizes])
+    axes.axvline(0, color=GREY, lw=0.8)
+    axes.set_xlabel("effect of one standard deviation")
+    name_rows(axes, names[:MOST_TERMS])
+
+    outcome = dataset.target_name
+    if classes:
+        outcome = f"the log odds of {classes[dataset.positive] if len(classes) == 2 else 'each class'}"
+    title = f"Coefficients of {entry.name}"
+    rows = [
+        {"term": name, "coefficient": number(term.value, "+"), "unit": term.unit}
+        for name, term in zip(names, terms, strict=True)
+    ]
+    note = f"Effects on {outcome}, with the other columns held fixed, in the model fitted on all rows."
+    if classes:
+        note += " They are taken before calibration."
+    values = Table(f"coefficients-{entry.name}", TextTable.of(title, rows), note)
+    note += shown_of(len(shown), len(terms), "terms, the strongest")
+    yield Chart(values.name, title, note, figure, values)
+
+
+def _memberships(entry: Entry, pipeline: Pipeline) -> Iterator[Chart]:
+    preparer, estimator = pipeline[0], unwrapped(pipeline[-1]).estimator
+    if not hasattr(estimator, "membership_curves"):
+        return
+    inputs = estimator.membership_curves(POINTS)[
+        : len(preparer.numbers_)
+    ]  # flags and categories have no curve
+    if not (shown := inputs[:MOST_INPUTS]):
+        return
+    figure, axes = panels(len(shown), 2, 1.2, left=0.65, below=0.55)
     names = preparer.get_feature_names_out()
     for column, (panel, curves) in enumerate(zip(axes, shown, strict=True)):
         x = [preparer.original(column, value) for value in curves.x]
@@ -66,6 +137,5 @@ def _memberships(name: str, pipeline: Pipeline) -> Iterator[Chart]:
     before, after = Line2D([], [], color=INK, ls="--", lw=0.8), Line2D([], [], color=INK)
     add_legend(figure, {"before training": before, "after training": after})
     note = "Of the model fitted on all rows, in each input’s own units. A colour is one fuzzy set."
-    yield Chart(
-        f"Membership functions of {name}", note + shown_of(len(shown), inputs, "inputs"), to_svg(figure)
-    )
+    note += shown_of(len(shown), len(inputs), "inputs")
+    yield Chart(f"memberships-{entry.name}", f"Membership functions of {entry.name}", note, figure)

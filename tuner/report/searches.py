@@ -9,28 +9,29 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator
 
 from tuner.report import tables
-from tuner.report.blocks import Block, Chart, Table
+from tuner.report.blocks import Block, Chart, Listing, Table
+from tuner.report.convergence import convergence_blocks
 from tuner.report.drawing import (
     BLUE,
-    FAINT,
     INK,
     ORANGE,
     add_legend,
     panels,
     sample,
+    sheet_width,
     short,
     shown_of,
-    to_svg,
+    starts_row,
     whole_ticks,
 )
-from tuner.report.evidence import Evidence, spelled
+from tuner.report.evidence import Evidence
 from tuner.report.grids import grid_charts, value_text
-from tuner.report.tables import TextTable, number, settings_text
-from tuner.store.layout import Record
-from tuner.trial import FINAL, Trial, best_trial, improvements
+from tuner.report.tables import TextTable
+from tuner.report.wording import OPTIMISM, number, settings_text, tested_search_score
+from tuner.results import Entry
+from tuner.trial import Trial, best_trial
 
 MOST_SEARCHES = 6
-MOST_FOLDS = 10
 MOST_PARAMETERS = 8
 MOST_TRIALS = 250  # dots in a panel
 MOST_LEVELS = 8
@@ -40,8 +41,12 @@ FENCE = 3  # interquartile ranges beyond the quartiles
 
 def search_blocks(evidence: Evidence) -> Iterator[Block]:
     yield _settings(evidence)
-    if evidence.searches:
-        yield _convergence(evidence)
+    if comparison := evidence.comparison:
+        note = "Optimism is the search score’s lead over the estimate; below 0, the search looked worse."
+        yield Table("optimism", tables.optimism_table(comparison), note)
+        if comparison.notes:
+            yield Listing("What the searches differ in", comparison.notes)
+    yield from convergence_blocks(evidence)
     for search in evidence.searches:
         yield from grid_charts(evidence, search)
     for search in evidence.searches[:MOST_SEARCHES]:
@@ -49,47 +54,21 @@ def search_blocks(evidence: Evidence) -> Iterator[Block]:
 
 
 def _settings(evidence: Evidence) -> Table:
-    rows = []
-    for search in (entry for entry in evidence.finished if entry["kind"] == "search"):
-        settings = settings_text(search["params"]) or "defaults"
-        if len(folds := search.get("folds", [])) == 1 and folds[0]["params"] != search["params"]:
-            settings += f"; tested on the hold-out: {settings_text(folds[0]['params'])}"
-        counts = (search["trials"], search["failed"], len(search["features"]))
-        rows.append([search["name"], *(f"{n:,}" for n in counts), number(search["search_score"]), settings])
+    rows, note = [], OPTIMISM
+    searches = [entry for entry in evidence.finished if entry.kind == "search"]
+    for search in searches:
+        settings = settings_text(search.params) or "defaults"
+        if len(search.folds) == 1 and search.folds[0].params != search.params:
+            settings += f"; tested on the hold-out: {settings_text(search.folds[0].params)}"
+        counts = [f"{count:,}" for count in (search.trials, search.failed, len(search.features))]
+        rows.append([search.name, *counts, number(tested_search_score(search)), settings])
+    if any(search.training_metrics for search in searches):
+        note += " It is that of the search on the training rows, whose choice the hold-out tested."
     columns = ["name", "trials", "failed", "features", "search score (optimistic)", "settings"]
-    return Table("settings", TextTable("Settings chosen on all rows", columns, rows), tables.OPTIMISM, (0, 5))
+    return Table("settings", TextTable("Settings chosen on all rows", columns, rows), note)
 
 
-def _convergence(evidence: Evidence) -> Chart:
-    searches = evidence.searches[:MOST_SEARCHES]
-    figure, axes = panels(
-        len(searches), 3 if len(searches) in (3, 5, 6) else min(len(searches), 2), legend=True
-    )
-    handles, most_folds = {}, 0
-    for panel, search in zip(axes, searches, strict=True):
-        outer_folds = [fold for fold in search["trials_by_fold"] if fold != FINAL]
-        most_folds = max(most_folds, len(outer_folds))
-        for fold in (*outer_folds[:MOST_FOLDS], FINAL):
-            if not (curve := improvements(evidence.trials(search, fold))):
-                continue
-            x = [*(trial.number + 1 for trial in curve), search["trials_by_fold"][fold]]
-            label = f"{'on all rows' if fold == FINAL else 'inside an outer fold'} (optimistic)"
-            colour, width = (BLUE, 1.7) if fold == FINAL else (FAINT, 0.9)
-            (handles[label],) = panel.step(x, _scores([*curve, curve[-1]]), where="post", c=colour, lw=width)
-        if search["estimate"]:
-            handles["estimate"] = panel.axhline(search["estimate"]["value"], color=ORANGE, ls="--", lw=1.1)
-        whole_ticks(panel)
-        panel.set(title=short(search["name"], 30), xlabel="trial")
-    axes[0].set_ylabel(spelled(evidence.metric.name))
-    add_legend(figure, handles)
-    note = "The inner score of the best trial so far, which is optimistic."
-    if evidence.dataset.classes:
-        note += " It can fall where a search ranks trials by a smoother loss than the metric."
-    note += shown_of(len(searches), len(evidence.searches), "searches, the best")
-    return Chart("Convergence", note + shown_of(MOST_FOLDS, most_folds, "outer folds"), to_svg(figure))
-
-
-def _effects(evidence: Evidence, search: Record) -> Iterator[Chart]:
+def _effects(evidence: Evidence, search: Entry) -> Iterator[Chart]:
     trials = evidence.trials(search)
     tried: dict[str, list[Any]] = {}
     for trial in trials:
@@ -101,17 +80,18 @@ def _effects(evidence: Evidence, search: Record) -> Iterator[Chart]:
     shown = varied[:MOST_PARAMETERS]
     worded = not all(_are_numbers(tried[name]) for name in shown)
     columns = 4 if len(shown) in (4, 7, 8) else min(len(shown), 3)
-    figure, axes = panels(len(shown), columns, 1.7, below=0.65 if worded else 0.35, between=0.2, legend=True)
+    below = 0.65 if worded else 0.35
+    figure, axes = panels(len(shown), columns, 1.7, below=below, between=0.2, narrow_columns=2)
     settings = [[trial.candidate.params.get(name) for trial in trials] for name in shown]
-    handles, note = plot_scores(axes, trials, settings, evidence.metric.sign)
-    for at, (panel, name) in enumerate(zip(axes, shown, strict=True)):
-        panel.set_title(short(name, 24))
-        panel.tick_params(labelleft=at % columns == 0)
+    handles, note = plot_scores(axes, trials, settings, evidence.sign)
+    for panel, name in zip(axes, shown, strict=True):
+        panel.set_title(short(name, 20))
+        panel.tick_params(labelleft=starts_row(panel))
     axes[0].set_ylabel(evidence.inner_label.replace(" (", "\n("))
     add_legend(figure, handles)
     note += shown_of(len(shown), len(varied), "parameters")
     opening = "Inner scores of the search on all rows, which are optimistic. The other parameters vary too."
-    yield Chart(f"Parameter effects in {search['name']}", opening + note, to_svg(figure))
+    yield Chart(f"effects-{search.name}", f"Parameter effects in {search.name}", opening + note, figure)
 
 
 def plot_scores(
@@ -159,14 +139,18 @@ def _place(axes: Axes, values: list[Any]) -> tuple[np.ndarray, bool]:
         if 0 < np.nanmin(x) < np.nanmax(x) / LOG_RATIO:
             axes.set_xscale("log")
             axes.minorticks_off()
-            axes.xaxis.set_major_locator(LogLocator(numticks=3 if axes.get_position().width < 0.25 else 5))
+            axes.xaxis.set_major_locator(
+                LogLocator(numticks=3 if axes.get_position().width * sheet_width() < 2 else 5)
+            )
             axes.xaxis.set_major_formatter("{x:g}")
         elif not np.nansum(x % 1):
             whole_ticks(axes)
         return x, True
     texts = [None if value is None else value_text(value) for value in values]
     levels = sorted(text for text, _ in Counter(filter(None, texts)).most_common(MOST_LEVELS))
-    slant: Record = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if len(levels) > 2 else {}
+    slant: dict[str, Any] = (
+        {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if len(levels) > 2 else {}
+    )
     axes.set_xticks(range(len(levels)), [short(level, 13) for level in levels], **slant)
     axes.set_xlim(-0.6, len(levels) - 0.4)
     return np.array([levels.index(text) if text in levels else np.nan for text in texts], float), False

@@ -4,14 +4,19 @@ import csv
 import json
 import re
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple, TextIO
+from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
 
-from tuner.store.layout import Record, entries
+from tuner.errors import listing
+from tuner.report.wording import interval, number, p_text, point, settings_text, spelled, tested_search_score
+from tuner.results import Entry, Result
 
-ENDINGS = {"covered": "covered its space", "stalled": "ran out of new candidates"}
-OPTIMISM = "The search score is the best trial's inner score. It is optimistic: quote the estimate."
+if TYPE_CHECKING:
+    from tuner.report.comparing import Comparison, Pair
+
 FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 SIGNED_NUMBER = re.compile(r"[+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+HOLDOUT_METRICS = ("rmse", "mae", "pearson_r", "balanced_accuracy", "accuracy", "auc")
+WORDY_COLUMNS = ("verdict", "against", "settings", "adds", "drops", "unit", "about", "winner")
 
 
 class TextTable(NamedTuple):
@@ -19,104 +24,166 @@ class TextTable(NamedTuple):
     columns: list[str]
     rows: list[list[str]]
 
+    @classmethod
+    def of(cls, title: str, rows: Sequence[dict[str, str]]) -> "TextTable":
+        """From cells by column. A column that is empty all the way down is left out."""
+        columns = [column for column in (rows[0] if rows else ()) if any(row[column] for row in rows)]
+        return cls(title, columns, [[row[column] for column in columns] for row in rows])
 
-def number(value: float | None, sign: str = "") -> str:
-    if value is None:
-        return ""
-    if value == 0 or 0.01 <= abs(value) < 100:
-        return f"{value:{sign}z.3f}"
-    return (
-        f"{value:{sign}.0f}" if 1000 <= abs(value) < 1e9 else f"{value:{sign}.{4 if abs(value) > 1 else 2}g}"
-    )
-
-
-def interval(estimate: Record | None, sign: str = "") -> str:
-    if not estimate or estimate["low"] is None or estimate["high"] is None:
-        return ""
-    return f"[{number(estimate['low'], sign)}, {number(estimate['high'], sign)}]"
+    @property
+    def words(self) -> list[int]:
+        """The columns that hold words; the rest hold numbers."""
+        return [at for at, column in enumerate(self.columns) if at == 0 or column in WORDY_COLUMNS]
 
 
-def settings_text(params: Record) -> str:
-    return ", ".join(f"{name}={f'{v:.4g}' if isinstance(v, float) else v}" for name, v in params.items())
-
-
-def result_table(result: Record) -> TextTable:
-    rows = []
-    for entry in entries(result):
-        mark = " *" if entry["name"] == result["winner"] else ""
-        estimate = "failed" if entry["error"] else number((entry["estimate"] or {}).get("value"))
-        trials = f"{entry['trials']:,}" if entry["kind"] == "search" else "baseline"
-        features = str(len(entry["features"]) or "")
-        score = number(entry.get("search_score"))
-        rows.append([entry["name"] + mark, estimate, interval(entry["estimate"]), score, trials, features])
-    columns = ["name", "estimate", "95% interval", "search score (optimistic)", "trials", "features"]
-    return TextTable(f"{result['study']}: {result['metric']}", columns, rows)
-
-
-def metrics_table(ranking: Sequence[Record]) -> TextTable:
-    scored = [entry for entry in ranking if entry.get("metrics")]
-    names = list(scored[0]["metrics"]) if scored else []
-    rows = [[entry["name"], *(number(entry["metrics"].get(name)) for name in names)] for entry in scored]
-    return TextTable("On outer folds", ["name", *(name.replace("_", " ") for name in names)], rows)
-
-
-def holdout_table(ranking: Sequence[Record]) -> TextTable:
-    """Training and test scores side by side; no rows unless the outer split is a hold-out."""
-    is_holdout = any("training_metrics" in entry for entry in ranking)
-    scored = [entry for entry in ranking if is_holdout and entry.get("metrics")]
-    errors = scored and "rmse" in scored[0]["metrics"]
-    names = ("rmse", "mae", "pearson_r") if errors else ("balanced_accuracy", "accuracy", "auc")
-    parts = {"training": "training_metrics", "test": "metrics"}
-    columns = [f"{part} {name.replace('_', ' ')}" for part in parts for name in names]
+def result_table(result: Result) -> TextTable:
+    beside = "recall_at_top" if result.metric != "recall_at_top" else ""
     rows = [
-        [e["name"], *(number(e.get(key, {}).get(name)) for key in parts.values() for name in names)]
-        for e in scored
+        {
+            "name": f"{entry.name} *" if entry.name == result.winner else entry.name,
+            "estimate": "failed" if entry.error else point(entry.estimate),
+            "95% interval": interval(entry.estimate),
+            "deviation": number(entry.deviation),
+            "recall at top": number(entry.metrics.get(beside)),
+            "search score": number(tested_search_score(entry)),
+            "trials": {"search": f"{entry.trials:,}", "baseline": "baseline", "blend": ""}[entry.kind],
+            "features": str(len(entry.features) or ""),
+        }
+        for entry in result.entries
     ]
+    title = f"{result.study}: {result.metric}"
+    return TextTable.of(f"{title}, mean of {result.repeats} repeats" if result.repeats > 1 else title, rows)
+
+
+def metrics_table(entries: Sequence[Entry]) -> TextTable:
+    scored = [entry for entry in entries if entry.metrics]
+    names = list(scored[0].metrics) if scored else []
+    rows = [[entry.name, *(number(entry.metrics.get(name)) for name in names)] for entry in scored]
+    return TextTable("Metrics on held-out rows", ["name", *map(spelled, names)], rows)
+
+
+def holdout_table(entries: Sequence[Entry]) -> TextTable:
+    """Training and test scores side by side; no rows unless the outer split is a hold-out."""
+    is_holdout = any(entry.training_metrics for entry in entries)
+    scored = [entry for entry in entries if is_holdout and entry.metrics]
+    names = [name for name in HOLDOUT_METRICS if scored and name in scored[0].metrics]
+    columns = [f"{part} {name.replace('_', ' ')}" for part in ("training", "test") for name in names]
+    rows = []
+    for entry in scored:
+        parts = entry.training_metrics or {}, entry.metrics
+        rows.append([entry.name, *(number(scores.get(name)) for scores in parts for name in names)])
     return TextTable("Training rows and hold-out", ["name", *columns], rows)
 
 
-def confusion_table(entry: Record, classes: Sequence[Any]) -> TextTable:
+def confusion_table(entry: Entry, classes: Sequence[Any]) -> TextTable:
+    pairs = zip(classes, entry.confusion, strict=True) if entry.confusion else ()
+    rows = [[str(label), *map(str, counts)] for label, counts in pairs]
+    return TextTable(f"Confusion of {entry.name}", ["actual", *(f"predicted {c}" for c in classes)], rows)
+
+
+def members_table(blend: Entry) -> TextTable:
     rows = [
-        [str(label), *map(str, counts)] for label, counts in zip(classes, entry["confusion"], strict=True)
+        {
+            "found by": member.search,
+            "weight": f"{member.weight:.3f}",
+            "features": str(len(member.features)),
+            "settings": settings_text(member.params) or "defaults",
+        }
+        for member in blend.members
     ]
-    return TextTable(f"Confusion of {entry['name']}", ["actual", *(f"predicted {c}" for c in classes)], rows)
+    return TextTable.of("Members of the blend", rows)
 
 
-def ranking_table(ranking: Sequence[Record], metric: str) -> TextTable:
+def front_table(search: Entry) -> TextTable:
+    """Each size beside the one before it."""
+    rows = []
+    for before, own in zip([None, *search.front], search.front, strict=False):
+        earlier = before.features if before else []
+        gain = None
+        if before and before.estimate and own.estimate:
+            gain = own.estimate.value - before.estimate.value
+        rows.append(
+            {
+                "size": f"{own.size} *" if own.size == search.smallest_size else str(own.size),
+                "estimate": point(own.estimate),
+                "95% interval": interval(own.estimate),
+                "change": number(gain, "+"),
+                "search score (optimistic)": "" if own.estimate else number(own.search_score),
+                "adds": listing(name for name in own.features if name not in earlier),
+                "drops": listing(name for name in earlier if name not in own.features),
+            }
+        )
+    return TextTable.of(f"What each feature buys in {search.name}", rows)
+
+
+def repeats_table(entries: Sequence[Entry]) -> TextTable:
     rows = [
-        [
-            entry["name"],
-            number(entry["estimate"]["value"]),
-            interval(entry["estimate"]),
-            number((entry["difference"] or {}).get("value"), "+"),
-            interval(entry["difference"], "+"),
-            entry["verdict"],
-            number(entry["optimism"], "+"),
-        ]
-        for entry in ranking
+        {
+            "name": entry.name,
+            "mean": point(entry.estimate),
+            "deviation": number(entry.deviation),
+            "lowest": number(min(entry.repeats)),
+            "highest": number(max(entry.repeats)),
+            "repeats": str(len(entry.repeats)),
+        }
+        for entry in entries
+        if entry.repeats
     ]
-    columns = ["name", "estimate", "95% interval", "difference", "simultaneous 95%", "verdict", "optimism"]
-    return TextTable(f"Ranking by {metric}", columns, rows)
+    return TextTable.of("Estimates over the repeats", rows)
 
 
-def stability_table(ranking: Sequence[Record], most: int | None = None) -> TextTable:
-    selecting = {
-        entry["name"]: entry["feature_frequency"] for entry in ranking if "feature_frequency" in entry
-    }
+def ranking_table(comparison: "Comparison") -> TextTable:
+    rows = [
+        {
+            "name": entry.name,
+            "estimate": point(entry.estimate),
+            "95% interval": interval(entry.estimate),
+            "difference": point(entry.difference, "+"),
+            "simultaneous 95%": interval(entry.difference, "+"),
+            "corrected p": p_text(entry.corrected_p_value),
+            "verdict": entry.verdict,
+        }
+        for entry in comparison.entries
+    ]
+    return TextTable.of(f"Ranking by {spelled(comparison.metric)}", rows)
+
+
+def optimism_table(comparison: "Comparison") -> TextTable:
+    rows = [
+        {
+            "name": entry.name,
+            "search score": number(entry.search_score),
+            "estimate": point(entry.estimate),
+            "optimism": number(entry.optimism, "+"),
+        }
+        for entry in comparison.entries
+        if entry.optimism is not None
+    ]
+    return TextTable.of("How much better each search looked than it is", rows)
+
+
+def pairs_table(pairs: Sequence["Pair"]) -> TextTable:
+    rows = [
+        {
+            "name": pair.first,
+            "against": pair.second,
+            "difference": point(pair.difference, "+"),
+            "simultaneous 95%": interval(pair.difference, "+"),
+            "p": p_text(pair.p_value),
+            "corrected p": p_text(pair.corrected_p_value),
+        }
+        for pair in pairs
+    ]
+    return TextTable.of("Paired tests", rows)
+
+
+def stability_table(entries: Sequence[Entry], most: int | None = None) -> TextTable:
+    selecting = {entry.name: entry.feature_frequency for entry in entries if entry.feature_frequency}
     names = list(dict.fromkeys(name for shares in selecting.values() for name in shares))
     names.sort(key=lambda name: -sum(shares.get(name, 0) for shares in selecting.values()))
     rows = [[name, *(f"{shares.get(name, 0):.0%}" for shares in selecting.values())] for name in names[:most]]
     cut = f" (top {most} of {len(names)})" if len(rows) < len(names) else ""
     return TextTable(f"Share of outer folds that chose each feature{cut}", ["feature", *selecting], rows)
-
-
-def winner_sentence(result: Record) -> str:
-    if result["winner"] is None:
-        return "There is no winner."
-    count = sum(entry["selection_score"] is not None for entry in entries(result))
-    sentence = f"* Winner: {result['winner']}, the best of {count} on {result['winner_chosen_on']}."
-    has_estimate = any(entry["estimate"] for entry in entries(result))
-    return sentence + ("" if has_estimate else " Without outer folds there is no honest estimate.")
 
 
 def write_csv(stream: TextIO, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
