@@ -1,0 +1,75 @@
+"""What a candidate pays for its features and for straying from the starting points, in log error."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from tuner.search.guidance.anchors import Anchor
+from tuner.space import Range, Space
+from tuner.space.points import axes_by_name, point_of
+from tuner.trial import Candidate
+
+# These are divided by the square root of the rows, as the noise in a score is.
+PARAMETER_PENALTY = 10.0  # for the squared distance from a starting value, as a share of its range
+MASK_PENALTY = 4.0  # for sharing no feature with an anchor
+SECOND_CHOICE_PENALTY = 0.5
+# This is divided by the rows, as the gain from picking the luckiest of many lists is.
+CHOICE_PENALTY = 1.0  # times the log of the number of lists of an anchor's size
+
+
+class ParameterPenalty:
+    """The distance to the nearest starting point, in the ranges that have a stated start."""
+
+    def __init__(self, space: Space, starts: Sequence[Mapping[str, Any]], rows: float) -> None:
+        self._scale = PARAMETER_PENALTY / math.sqrt(rows)
+        axes = axes_by_name(space)
+        self._ranges = {
+            name: dimension
+            for name, dimension in space.dimensions.items()
+            if isinstance(dimension, Range)
+            and axes[name]
+            and (dimension.start is not None or any(name in start for start in starts))
+        }
+        points = [point_of(space, start) for start in starts]
+        self._starts = [{name: point[axes[name]].tolist() for name in self._ranges} for point in points]
+
+    def __call__(self, candidate: Candidate) -> float:
+        units = {}
+        for name, dimension in self._ranges.items():
+            if name in candidate.params:
+                values = candidate.params[name] if dimension.each else [candidate.params[name]]
+                units[name] = [dimension.unit(value) for value in values]
+        return self._scale * min(_distance(units, start) for start in self._starts)
+
+
+def _distance(units: Mapping[str, list[float]], start: Mapping[str, list[float]]) -> float:
+    """Squared. A parameter with a value for each layer or input counts by their mean."""
+    return sum(
+        sum((unit - origin) ** 2 for unit, origin in zip(values, start[name], strict=False)) / len(values)
+        for name, values in units.items()
+    )
+
+
+class MaskPenalty:
+    """An anchor's price and the distance from it, for the anchor that makes their sum lowest.
+
+    An anchor's features were picked with the inner folds in sight, so those folds flatter it, and the more
+    so the more lists it was picked from. Its price takes that back, and lets the shorter list win a close call.
+    """
+
+    def __init__(self, space: Space, anchors: Sequence[Anchor], rows: float) -> None:
+        assert space.mask is not None
+        self._scale = MASK_PENALTY / math.sqrt(rows)
+        self._anchors = np.array([anchor.features for anchor in anchors])
+        self._sizes = self._anchors.sum(axis=1)
+        choices = np.array([math.log(space.mask.count(space.n_features, size)) for size in self._sizes])
+        is_second = np.array([not anchor.is_first_choice for anchor in anchors])
+        self._prices = CHOICE_PENALTY * choices / rows + SECOND_CHOICE_PENALTY * is_second / math.sqrt(rows)
+
+    def __call__(self, mask: np.ndarray, firmness: float) -> float:
+        """`firmness`, from 0 to 1, is the share of the distance that is charged."""
+        shared = self._anchors[:, mask].sum(axis=1)
+        distances = 1 - shared / (self._sizes + np.count_nonzero(mask) - shared)  # Jaccard's
+        return float((self._prices + firmness * self._scale * distances).min())
