@@ -9,6 +9,7 @@ from itertools import combinations
 import numpy as np
 
 THRESHOLD = 0.5  # a feature is on from here
+MARGIN = 0.2
 MOST_SIZES_IN_FULL = 20  # a front with more possible sizes than this takes a ladder of them
 SINGLE_STEPS = 8  # a ladder's first sizes, one feature apart
 ROUND_SIZES = tuple(step * 10**power for power in range(6) for step in (10, 15, 20, 30, 50))
@@ -54,11 +55,18 @@ class Mask:
             mask[self._kept] = True
         count = int(np.count_nonzero(mask))
         size = self.nearest_size(count)
-        if size != count:
-            height = units.astype(float)
-            height[self._kept] = np.inf
-            mask[:] = False
-            mask[np.argsort(-height, kind="stable")[:size]] = True
+        return mask if size == count else self.highest(units, size)
+
+    def encode(self, mask: np.ndarray) -> np.ndarray:
+        """Units for an allowed mask. They are near enough to the threshold for a swarm to cross it."""
+        return np.where(mask, THRESHOLD + MARGIN, THRESHOLD - MARGIN)
+
+    def highest(self, heights: np.ndarray, size: int) -> np.ndarray:
+        """The mask of `size` features: the kept ones, then the highest."""
+        heights = heights.astype(float)
+        heights[self._kept] = np.inf
+        mask = np.zeros(len(heights), dtype=bool)
+        mask[np.argsort(-heights, kind="stable")[:size]] = True
         return mask
 
     def nearest_size(self, count: int) -> int:

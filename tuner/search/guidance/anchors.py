@@ -1,6 +1,7 @@
 """The sets of features that a guided search starts from."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,38 +12,37 @@ from tuner.search.guidance.paths import Path, Paths
 from tuner.space import Mask
 
 SHORT_SHARE = 1 / 8  # of the features, for a search that may keep all of them
-# A mask's axes at an anchor. A swarm's small steps then change only the doubtful features.
-ON, OFF = 0.7, 0.3
+# How much better than the first choice another must be, in log error times the root of the rows.
+SPARSE_HANDICAP = 0.25
+SHORT_HANDICAP = 1.0  # for a short list where all features may be kept
 
 
 class Anchor(NamedTuple):
     features: np.ndarray  # a mask
-    is_first_choice: bool  # another path must beat the greedy one clearly
-
-    def units(self) -> np.ndarray:
-        """Its place on the mask's axes of the cube."""
-        return np.where(self.features, ON, OFF)
+    handicap: float
 
 
 def anchors_for(mask: Mask, design: Design) -> list[Anchor]:
-    """Distinct anchors that `mask` allows. The best guess is first, and every size of a front soon after."""
+    """Distinct anchors that `mask` allows. The best guess is first, and every size of a front follows it."""
     paths = Paths(design, mask.keep, mask.most)
     greedy = paths.greedy()
     joint = paths.joint(greedy)
-    chosen: list[tuple[Path | None, list[int], bool]]
+
+    def along(path: Path, sizes: Iterable[int], handicap: float = 0.0) -> list[Anchor]:
+        place = np.argsort(path.order)
+        return [Anchor(place < mask.nearest_size(size), handicap) for size in sizes]
+
     if mask.front or mask.most < design.n_features:
-        sizes = list(reversed(replace(mask, front=True).sizes))
-        chosen = [(greedy, sizes, True), (joint, sizes, True), (paths.sparse(), sizes, False)]
+        sizes = replace(mask, front=True).sizes[::-1]
+        anchors = along(greedy, sizes)
+        anchors += along(joint, sizes) if joint else []
+        anchors += along(paths.sparse(), sizes, SPARSE_HANDICAP)
     else:
-        short = math.ceil(SHORT_SHARE * design.n_features)
-        chosen = [
-            (paths.one_by_one(), [mask.most, short], True),
-            (greedy, [greedy.clear], True),
-            (joint, [joint.clear if joint else 0], True),
-        ]
-    anchors: dict[bytes, Anchor] = {}
-    for path, sizes, is_first_choice in chosen:
-        for size in sizes if path else ():
-            features = np.argsort(path.order) < mask.nearest_size(size)
-            anchors.setdefault(features.tobytes(), Anchor(features, is_first_choice))
-    return list(anchors.values())
+        anchors = along(greedy, [mask.most])
+        anchors += along(paths.one_by_one(), [math.ceil(SHORT_SHARE * mask.most)], SHORT_HANDICAP)
+        anchors += along(greedy, [greedy.clear], SHORT_HANDICAP)
+        anchors += along(joint, [joint.clear], SHORT_HANDICAP) if joint else []
+    distinct: dict[bytes, Anchor] = {}
+    for anchor in anchors:
+        distinct.setdefault(anchor.features.tobytes(), anchor)
+    return list(distinct.values())

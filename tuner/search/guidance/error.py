@@ -40,7 +40,9 @@ def calibrated_log_loss(metric: Metric, held_out: Predictions) -> float:
         own_total = totals[code] * class_weights[code]
         rest_total = weights.sum() - own_total
         if 0 < counts[code] < counts.sum():
-            targets = np.where(is_own, 1 - one_row / (own_total + 2 * one_row), one_row / (rest_total + 2 * one_row))
+            targets = np.where(
+                is_own, 1 - one_row / (own_total + 2 * one_row), one_row / (rest_total + 2 * one_row)
+            )
             best, constant = _platt_losses(_floored_log(own) - _floored_log(rest), targets, weights)
             loss, by_chance = loss + best, by_chance + constant
     return loss / by_chance if by_chance else 1.0

@@ -14,9 +14,8 @@ from tuner.trial import Candidate
 # These are divided by the square root of the rows, as the noise in a score is.
 PARAMETER_PENALTY = 10.0  # for the squared distance from a starting value, as a share of its range
 MASK_PENALTY = 4.0  # for sharing no feature with an anchor
-SECOND_CHOICE_PENALTY = 0.5
 # This is divided by the rows, as the gain from picking the luckiest of many lists is.
-CHOICE_PENALTY = 1.0  # times the log of the number of lists of an anchor's size
+CHOICE_PENALTY = 0.75  # times the log of the number of lists of an anchor's size
 
 
 class ParameterPenalty:
@@ -65,8 +64,8 @@ class MaskPenalty:
         self._anchors = np.array([anchor.features for anchor in anchors])
         self._sizes = self._anchors.sum(axis=1)
         choices = np.array([math.log(space.mask.count(space.n_features, size)) for size in self._sizes])
-        is_second = np.array([not anchor.is_first_choice for anchor in anchors])
-        self._prices = CHOICE_PENALTY * choices / rows + SECOND_CHOICE_PENALTY * is_second / math.sqrt(rows)
+        handicaps = np.array([anchor.handicap for anchor in anchors])
+        self._prices = CHOICE_PENALTY * choices / rows + handicaps / math.sqrt(rows)
 
     def __call__(self, mask: np.ndarray, firmness: float) -> float:
         """`firmness`, from 0 to 1, is the share of the distance that is charged."""

@@ -69,11 +69,11 @@ class Guided:
 
     def starts(self, seed: int) -> Sequence[np.ndarray]:
         """Each starting point on the first anchor, the first on each other anchor, then scattered ones."""
-        if not self._anchors:
+        if not self._space.mask:
             return self._points
         n_parameters = len(self._space.axes)
         values = [point[:n_parameters] for point in self._points]
-        masks = [anchor.units() for anchor in self._anchors]
+        masks = [self._space.mask.encode(anchor.features) for anchor in self._anchors]
         stated, own = values[:-1], values[-1]
         pairs = [(each, masks[0]) for each in stated] + [(values[0], mask) for mask in masks]
         pairs.append((own, masks[0]))
