@@ -111,7 +111,7 @@ class UserError:
         self._metric = metric
         held_out, truth = HeldOut(dataset, [(rows, rows)]), dataset.target(rows).values[rows]
         if n_classes := dataset.n_classes:
-            shares = np.bincount(truth, held_out.weights, n_classes)
+            shares = np.bincount(truth, None if dataset.weights is None else dataset.weights[rows], n_classes)
             constant = np.tile(shares / shares.sum(), (len(rows), 1))
             guesses = [Outputs(np.full(len(rows), code), constant) for code in range(n_classes)]
             perfect = Outputs(truth, (1 - 1e-6) * np.eye(n_classes)[truth] + 1e-6 * constant)
@@ -130,7 +130,7 @@ class UserError:
         if not math.isfinite(merit):
             return 0.0 if merit > 0 else math.inf
         error = 1 - (merit - self._by_chance) / self._gap
-        # Some metrics go beyond the score of perfect predictions. The error keeps falling, and stays positive.
+        # Some metrics can beat perfect predictions. The error then keeps falling, and stays positive.
         return error if error > NEARLY_PERFECT else NEARLY_PERFECT**2 / (2 * NEARLY_PERFECT - error)
 
     def _merit_as_used(self, held_out: Predictions) -> float:

@@ -55,7 +55,7 @@ class MaskPenalty:
     """An anchor's price and the distance from it, for the anchor that makes their sum lowest.
 
     An anchor's features were picked with the inner folds in sight, so those folds flatter it, and the more
-    so the more lists it was picked from. Its price takes that back, and lets the shorter list win a close call.
+    so the more lists it was picked from. Its price takes that back, so the shorter list wins a close call.
     """
 
     def __init__(self, space: Space, anchors: Sequence[Anchor], rows: float) -> None:
