@@ -25,6 +25,8 @@ def calibrated_log_loss(metric: Metric, held_out: Predictions) -> float:
     nor its own labels matter, and the best probabilities serve every metric. Classes weigh as they do in
     the metric. Many classes are each scaled against the rest.
     """
+    if metric.name == "cost":  # the cut-off will be where the costs meet at the true base rate
+        held_out = held_out.at_base_rate()
     truth, scores = held_out.truth, held_out.class_scores
     n_classes = scores.shape[1]
     weights = np.ones(len(truth)) if held_out.weights is None else held_out.weights
