@@ -1,6 +1,6 @@
-"""How often the 95% interval holds the true score, on simulated tables.
+"""How often the 95% interval holds the true score, and how often a paired test cries wolf. All is simulated.
 
-    python benchmarks/interval_coverage.py [--runs 200]
+    python benchmarks/interval_coverage.py [--runs 200] [--only blend] [--jobs 2]
 
 The true score is that of the exported model on many fresh rows of the same process: new entities, or
 for forecasts the same entities in later periods.
@@ -8,12 +8,15 @@ for forecasts the same entities in later periods.
 
 import argparse
 import tempfile
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from common import print_table
 from joblib import Parallel, delayed
-from sklearn.metrics import balanced_accuracy_score, root_mean_squared_error
+from sklearn import metrics
 
 import tuner
 
@@ -49,52 +52,106 @@ def forecast_panel(random, years, banks=20):
     return frame.assign(y=frame.groupby("bank")["next"].shift())
 
 
+def twins(random, rows):
+    """Two features that say equally much, so that a model of either is as good as one of the other."""
+    X = random.normal(size=(rows, 2))
+    return table(X, y=(X.sum(axis=1) + random.normal(size=rows) > 0).astype(int))
+
+
+class Scenario(NamedTuple):
+    simulate: Callable
+    size: int  # of the study's table
+    fresh_size: int
+    metric: str
+    study: dict
+    data: dict = {}  # noqa: RUF012
+
+
+SVM = {"search": [{"model": "svm", "trials": 40}]}
+TREE = {"search": [{"model": "tree", "trials": 40}]}
+BLEND = {"blend": True, "search": [{"model": model, "trials": 6} for model in ("linear", "svm", "tree")]}
+BANKS = {"entity": "bank"}
 FORECAST = {"entity": "bank", "time": "year", "horizon": 1, "drop": ["next"]}
-# name: (simulate, size of the study's table, size of the fresh one, [data], model)
+noise, rare = partial(firms, signal=0), partial(firms, cut=2.7)
 SCENARIOS = {
-    "150 firms": (firms, 150, 5000, {}, "svm"),
-    "150 firms, pure noise": (lambda random, rows: firms(random, rows, signal=0), 150, 5000, {}, "svm"),
-    "200 firms, 12% failures": (lambda random, rows: firms(random, rows, cut=2.7), 200, 10000, {}, "tree"),
-    "60 banks x 5, one label each": (bank_panel, 60, 2000, {"entity": "bank"}, "svm"),
-    "30 countries x 8, a number": (country_panel, 30, 1000, {"entity": "bank"}, "svm"),
-    "20 banks x 12 years, forecast": (forecast_panel, 12, 500, FORECAST, "svm"),
+    "150 firms": Scenario(firms, 150, 5000, "balanced_accuracy", SVM),
+    "150 firms, pure noise": Scenario(noise, 150, 5000, "balanced_accuracy", SVM),
+    "200 firms, 12% failures": Scenario(rare, 200, 10000, "balanced_accuracy", TREE),
+    "60 banks x 5, one label each": Scenario(bank_panel, 60, 2000, "balanced_accuracy", SVM, BANKS),
+    "30 countries x 8, a number": Scenario(country_panel, 30, 1000, "rmse", SVM, BANKS),
+    "20 banks x 12 years, forecast": Scenario(forecast_panel, 12, 500, "rmse", SVM, FORECAST),
+    "blend: 150 firms": Scenario(firms, 150, 5000, "balanced_accuracy", BLEND),
+    "blend: 150 firms, pure noise": Scenario(noise, 150, 5000, "auc", BLEND),
+    "blend: 200 firms, 12% failures": Scenario(rare, 200, 10000, "average_precision", BLEND),
+    "blend: 60 banks x 5": Scenario(bank_panel, 60, 2000, "log_loss", BLEND, BANKS),
+    "blend: 30 countries x 8": Scenario(country_panel, 30, 1000, "rmse", BLEND, BANKS),
 }
+OF_PREDICTIONS = {
+    "balanced_accuracy": metrics.balanced_accuracy_score,
+    "rmse": metrics.root_mean_squared_error,
+}
+OF_PROBABILITIES = {
+    "auc": metrics.roc_auc_score,
+    "average_precision": metrics.average_precision_score,
+    "log_loss": metrics.log_loss,
+}
+REPEATS = {"equal models, one run": 1, "equal models, 5 repeats": 5}
 
 
-def one_run(name, seed):
-    simulate, size, fresh_size, data, model = SCENARIOS[name]
-    random = np.random.default_rng(seed)
+def true_score(metric, model, fresh):
+    truth = fresh.get("next", fresh["y"])
+    if metric in OF_PREDICTIONS:
+        return OF_PREDICTIONS[metric](truth, model.predict(fresh))
+    return OF_PROBABILITIES[metric](truth, model.predict_proba(fresh)[:, 1])
+
+
+def one_interval(name, seed):
+    scenario, random = SCENARIOS[name], np.random.default_rng(seed)
     study = {
+        **scenario.study,
         "seed": seed,
         "baselines": [],
-        "data": {"target": "y", **data},
-        "validation": {"inner": {"folds": 3}},
-        "search": [{"model": model, "trials": 40}],
+        "data": {"target": "y", **scenario.data},
+        "validation": {"metric": scenario.metric},
     }
     with tempfile.TemporaryDirectory() as store:
-        result = tuner.run(study, simulate(random, size), store=store, jobs=1)
-        fresh = simulate(random, fresh_size)
-        score = balanced_accuracy_score if result.summary["classes"] else root_mean_squared_error
-        truth = score(fresh.get("next", fresh["y"]), result.best_pipeline.predict(fresh))
-    estimate = result.summary["searches"][0]["estimate"]
-    return (
-        estimate["low"] <= truth <= estimate["high"],
-        estimate["high"] - estimate["low"],
-        estimate["value"],
-        truth,
-    )
+        result = tuner.run(study, scenario.simulate(random, scenario.size), store=store, jobs=1)
+        entry = result.summary["blend"] or result.summary["searches"][0]
+        fresh = scenario.simulate(random, scenario.fresh_size)
+        truth = true_score(scenario.metric, result.pipeline(entry["name"]), fresh)
+    low, value, high = (entry["estimate"][key] for key in ("low", "value", "high"))
+    return low <= truth <= high, high - low, value, truth
 
 
-def row(name, runs):
-    covered, width, estimate, truth = np.mean(
-        Parallel(-1)(delayed(one_run)(name, s) for s in range(runs)), axis=0
-    )
-    return [name, f"{covered:.1%}", f"{width:.3f}", f"{estimate:.3f}", f"{truth:.3f}"]
+def one_test(repeats, seed):
+    searches = [{"name": name, "model": "linear", "trials": 2, "features": [name]} for name in ("x0", "x1")]
+    study = {"seed": seed, "repeats": repeats, "baselines": [], "data": {"target": "y"}, "search": searches}
+    with tempfile.TemporaryDirectory() as store:
+        result = tuner.run(study, twins(np.random.default_rng(seed), 150), store=store, jobs=1)
+        return result.compare().pairs[0].p_value < 0.05
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=200)
+    parser.add_argument("--only", default="", help="the rows whose name holds this text")
+    parser.add_argument("--jobs", type=int, default=-1)
+    arguments = parser.parse_args()
+
+    def mean_over_seeds(function, case):
+        tasks = (delayed(function)(case, seed) for seed in range(arguments.runs))
+        return np.mean(Parallel(arguments.jobs)(tasks), axis=0)
+
+    def coverage(name):
+        covered, *means = mean_over_seeds(one_interval, name)
+        return [name, SCENARIOS[name].metric, f"{covered:.1%}", *(f"{mean:.3f}" for mean in means)]
+
+    columns = ["Simulated table", "Metric", "Coverage", "Mean width", "Mean estimate", "Mean true score"]
+    print_table(columns, (coverage(name) for name in SCENARIOS if arguments.only in name))
+    names = [name for name in REPEATS if arguments.only in name]
+    alarms = ([name, f"{mean_over_seeds(one_test, REPEATS[name]):.1%}"] for name in names)
+    print_table(["Simulated comparison", "Share with p < 0.05"], alarms)
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=200)
-    runs = parser.parse_args().runs
-    columns = ["Simulated table", "Coverage", "Mean width", "Mean estimate", "Mean true score"]
-    print_table(columns, (row(name, runs) for name in SCENARIOS))
+    main()
