@@ -41,7 +41,7 @@ def test_true_probabilities_of_a_rare_event_lie_on_the_diagonal_and_inflated_one
     bins = reliability(risks(truth, chances), 1)
     assert bins.rows.sum() == 100_000
     assert bins.predicted.max() > 0.15  # the few risky rows have bins of their own
-    assert bins.observed[3:] == pytest.approx(bins.predicted[3:], rel=0.2)
+    assert (np.abs(bins.observed - bins.predicted) < 3 * np.sqrt(bins.predicted / bins.rows)).all()
     inflated = reliability(risks(truth, np.sqrt(chances)), 1)
     assert (inflated.observed < 0.6 * inflated.predicted).all()
 

@@ -41,9 +41,9 @@ def convergence_blocks(evidence: Evidence) -> Iterator[Block]:
         by_model[search.model].append(search)
     rivalries = [rivals for rivals in by_model.values() if len({each.optimizer for each in rivals}) > 1]
     for rivals in rivalries:
-        yield _bands(evidence, rivals, f"Convergence by optimizer for {rivals[0].model}")
+        yield _bands(evidence, rivals, rivals[0].model, f"Convergence by optimizer for {rivals[0].model}")
     if len(evidence.repeats) > 1 and not rivalries:
-        yield _bands(evidence, evidence.searches, "Convergence over the repeats")
+        yield _bands(evidence, evidence.searches, "repeats", "Convergence over the repeats")
     yield _by_fold(evidence)
 
 
@@ -58,7 +58,7 @@ def _is_guided(evidence: Evidence, searches: list[Entry]) -> bool:
     return any(evidence.header.entries[search.name].recipe == "guided" for search in searches)
 
 
-def _bands(evidence: Evidence, searches: list[Entry], title: str) -> Chart:
+def _bands(evidence: Evidence, searches: list[Entry], about: str, title: str) -> Chart:
     shown = searches[: len(COLOURS)]
     longest = max(count for search in shown for count in search.trials_by_fold.values())
     drawn = spread(longest, MOST_POINTS)
@@ -87,7 +87,7 @@ def _bands(evidence: Evidence, searches: list[Entry], title: str) -> Chart:
     if _is_guided(evidence, shown):
         note += SMOOTH_LOSS
     note += shown_of(len(shown), len(searches), "searches, the best")
-    name = f"convergence-{shown[0].name}"
+    name = f"convergence-{about}"
     columns = ["name", "runs", *(f"after {count:,} trials" for count in tabulated)]
     return Chart(name, title, note, figure, Table(name, TextTable(title, columns, rows), note))
 
