@@ -1,5 +1,6 @@
 """Choosing a recipe from out-of-fold outputs. Nothing here fits a model or sees a test row."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -52,7 +53,8 @@ def recipe_of_blend(contenders: Sequence[Contender], goal: Goal) -> Recipe:
         If no contender can honour the study's `increasing` and `decreasing`.
     """
     eligible = _eligible(contenders, goal)
-    prior = np.ones(len(eligible))
+    per_model = Counter(contender.config.model for contender in eligible)
+    prior = np.array([1 / per_model[contender.config.model] for contender in eligible])  # even by family
     calibrations: list[Calibration | None] = [None] * len(eligible)
     if n_classes := goal.dataset.n_classes:
         own = [_calibration(contender, goal) for contender in eligible]

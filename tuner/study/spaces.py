@@ -7,10 +7,14 @@ from typing import Any, get_args
 from tuner.errors import InputError, suggest
 from tuner.evaluation.metrics import Task
 from tuner.models.pipeline import COMMON_PARAMETERS, PREPARATION, Model
-from tuner.space import Choice, Dimension
+from tuner.results import Params
+from tuner.space import Choice, Dimension, Space
 from tuner.space.parsing import journalled_dimensions
+from tuner.space.points import check_start
 from tuner.study.bundled import bundled
 from tuner.study.schema import read_toml
+
+STARTS = "starts"  # the key of a space that lists starting points
 
 
 def space_table(space: Any, task: Task, folder: Path, place: str) -> dict[str, Any]:
@@ -32,13 +36,35 @@ def space_table(space: Any, task: Task, folder: Path, place: str) -> dict[str, A
                 f"{place}.base: no bundled space is {space['base']!r}. {suggest(space['base'], spaces)}"
             )
         base = space_table(space["base"], task, folder, place)
-    if "gamma" in own:
-        base.pop("gamma_factor", None)
-    return {**base, **own, **space.get(task, {})}
+    own |= space.get(task, {})
+    replaced = {*own, "gamma_factor"} if "gamma" in own else set(own)
+    inherited = {name: entry for name, entry in base.items() if name not in replaced}
+    if STARTS in inherited:
+        inherited[STARTS] = [
+            {name: value for name, value in start.items() if name not in replaced} for start in base[STARTS]
+        ]
+    # The base's order comes first, since a parameter may depend on those before it.
+    return {
+        name: own.get(name, inherited.get(name)) for name in base | own if name in own or name in inherited
+    }
+
+
+def stated_starts(table: Mapping[str, Any], space: Space, place: str) -> list[Params]:
+    """The starting points that a space lists, each checked against it."""
+    starts = table.get(STARTS, [])
+    if not isinstance(starts, list | tuple):
+        raise InputError(
+            f"{place}.{STARTS}: must be a list of tables, such as [{{ C = 1 }}]; got {starts!r}."
+        )
+    for at, start in enumerate(starts):
+        check_start(space, start, f"{place}.{STARTS}[{at}]")
+    return [dict(start) for start in starts]
 
 
 def model_dimensions(table: Mapping[str, Any], model: Model, place: str) -> dict[str, Dimension]:
+    """The parameters of a space's table, checked against the model."""
     family = model.family
+    table = {name: entry for name, entry in table.items() if name != STARTS}
     valid = [*family.parameter_names(model.task), *COMMON_PARAMETERS]
     for name in table:
         if name not in valid and not family.takes_any_parameter(model.task):
@@ -51,6 +77,8 @@ def model_dimensions(table: Mapping[str, Any], model: Model, place: str) -> dict
                 raise InputError(
                     f"{place}.{name}: {value!r} is not valid. {suggest(value, PREPARATION[name])}"
                 )
-    if "gamma" in dimensions and "gamma_factor" in dimensions:
-        raise InputError(f"{place}: give gamma or gamma_factor, not both.")
+    try:
+        family.check_parameters(list(dimensions))
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
     return dimensions
