@@ -11,6 +11,7 @@ Kind = Literal["search", "baseline", "blend"]
 Ending = Literal["trials", "seconds", "covered", "stalled"]
 Scores = dict[str, float | None]  # by metric; None where a metric is undefined
 
+FORMAT = 2  # of a store's files and of an export
 BLEND = "blend"  # the name of a study's blend
 
 
@@ -46,6 +47,10 @@ class Member(Config):
     search: str  # the search or baseline that found it
     weight: float = 1.0
     calibration: Calibration | None = None
+
+    @property
+    def config(self) -> Config:
+        return Config(model=self.model, params=self.params, features=self.features)
 
 
 class Recipe(Stored):
@@ -157,6 +162,17 @@ class Result(Stored):
         blend = [self.blend] if self.blend else []
         return [*blend, *self.searches, *self.baselines]
 
+    @property
+    def failures(self) -> list[str]:
+        """A sentence for each search that failed."""
+        return [f"Search {entry.name!r}: {entry.error}" for entry in self.searches if entry.error]
+
+    def as_json(self) -> dict[str, Any]:
+        """Without the jackknife, which only `compare` reads."""
+        each = {"__all__": {"jackknife"}}
+        left_out: dict[str, Any] = {"blend": {"jackknife"}, "searches": each, "baselines": each}
+        return {"format": FORMAT, **self.model_dump(mode="json", exclude=left_out)}
+
     def entry(self, name: str) -> Entry:
         by_name = {entry.name: entry for entry in self.entries}
         if name not in by_name:
@@ -195,6 +211,7 @@ class Header(Stored):
     metric: str
     lower_is_better: bool
     entries: dict[str, Planned]
+    metric_identity: str | None = None  # tells two functions of one name apart
     data: str = ""  # a few words on the table
     simulated: bool = False
     origin: dict[str, Any] = {}  # the study file's `[data]` table, with the roles that were found

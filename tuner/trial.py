@@ -123,3 +123,9 @@ def fold_name(repeat: int, fold: int | None) -> str:
     """Both count from 0, and None stands for all rows: "1" and "final", then "2.1" and "2.final"."""
     own = FINAL if fold is None else str(fold + 1)
     return f"{repeat + 1}.{own}" if repeat else own
+
+
+def fold_order(name: str) -> tuple[int, float]:
+    """Sorts fold names by repeat, then by number, with all rows last."""
+    repeat, _, own = name.rpartition(".")
+    return int(repeat or 1), math.inf if own == FINAL else int(own)

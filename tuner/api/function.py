@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from tuner.errors import InputError
 from tuner.execution.workers import Workers
 from tuner.optimizers import check_optimizer, make_optimizer
+from tuner.results import Header, Result
 from tuner.search.loop import Budget, SearchRun, search
 from tuner.search.replay import replay_versions
 from tuner.space import Space
@@ -78,7 +79,7 @@ def minimize(
     }
 
     objective = partial(_call, function, _takes_one_dict(function, space))
-    with Workers(jobs) as workers, recording(version, header) as record:
+    with Workers(jobs) as workers, recording(version, Header.model_validate(header)) as record:
         run = search(
             cube,
             make_optimizer(optimizer, cube, seed, cube.stated_start()),
@@ -87,12 +88,12 @@ def minimize(
             record.journalled[optimizer, FINAL],
             partial(record.record, optimizer, FINAL),
         )
-        version.finish(_result(version, entry, run))
+        version.finish(Result.model_validate(_result(version, entry, run)))
     return MinimizeResult(
         run.best.candidate.params,
         run.best.outcome.loss,
         run.ending,
-        replace(version, pinned=version.result()),
+        replace(version, pinned=version.typed_result()),
     )
 
 

@@ -1,29 +1,36 @@
 """Running studies from Python, and reading their results."""
 
+import sys
 import warnings
 from collections.abc import Mapping
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property
 from html import escape
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from tuner.errors import TunerError
+from tuner.models.family import Family
 from tuner.report import tables, wording
-from tuner.report.comparing import Comparison, compare
-from tuner.store.exported import ExportedModel
-from tuner.store.layout import Record, Store, Version, entries
+from tuner.serving import watchlist
+from tuner.serving.model import ExportedModel
+from tuner.store.layout import Store, Version
 from tuner.store.trials_table import trials_frame
 from tuner.study.plan import plan_study
-from tuner.study.progress import Progress
+from tuner.study.progress import Progress, Standing
+from tuner.study.progress_bar import in_notebook, progress_bar
 from tuner.study.runner import run_study
 from tuner.study.schema import load_study
-from tuner.study.stored import choose_entry, fit_entry
+from tuner.study.stored import Refitter, choose_entry
+
+if TYPE_CHECKING:
+    from tuner.report.comparing import Comparison
 
 Folder = str | PathLike[str]
 
@@ -31,8 +38,15 @@ Folder = str | PathLike[str]
 class Warnings(Progress):
     """Holds problems back until the run has stopped silencing its models' warnings."""
 
-    def __init__(self) -> None:
+    def __init__(self, bar: Progress | None = None) -> None:
+        self._bar = bar or Progress()
         self._problems: list[str] = []
+
+    def say(self, note: str) -> None:
+        self._bar.say(note)
+
+    def show(self, standing: Standing) -> None:
+        self._bar.show(standing)
 
     def warn(self, problem: str) -> None:
         self._problems.append(problem)
@@ -43,29 +57,41 @@ class Warnings(Progress):
 
 
 class StudyResult:
-    """A finished study in its store. `summary` is what `tuner show --json` prints."""
+    """A finished study in its store.
 
-    def __init__(self, version: Version) -> None:
-        self._version = replace(version, pinned=version.result())
-        self._models: dict[str, ExportedModel] = {}
-        self.summary: Record = version.result()
+    Attributes
+    ----------
+    summary : dict
+        What `tuner show --json` prints.
+    """
+
+    def __init__(self, version: Version, families: Mapping[str, Family] | None = None) -> None:
+        self._result = version.typed_result()
+        self._version = replace(version, pinned=self._result)
+        self._families = families
+        self._models: dict[tuple[str, int | None], ExportedModel] = {}
+        self.summary = self._result.as_json()
 
     @property
-    def winner(self) -> str:
-        return self.summary["winner"]
+    def winner(self) -> str | None:
+        return self._result.winner
 
     @property
     def table(self) -> pd.DataFrame:
-        """A row per search and baseline. The search score is optimistic; the estimate is not."""
-        rows = {
-            entry["name"]: {
-                "kind": entry["kind"],
-                "estimate": (entry["estimate"] or {}).get("value"),
-                **{end: (entry["estimate"] or {}).get(end) for end in ("low", "high")},
-                **{key: entry.get(key) for key in ("search_score", "trials", "params", "features")},
+        """A row for the blend, each search and each baseline. The search score is optimistic."""
+        rows = {}
+        for entry in self._result.entries:
+            estimate = entry.estimate
+            rows[entry.name] = {
+                "kind": entry.kind,
+                "estimate": estimate.value if estimate else None,
+                "low": estimate.low if estimate else None,
+                "high": estimate.high if estimate else None,
+                "search_score": entry.search_score,
+                "trials": entry.trials if entry.kind == "search" else None,
+                "params": entry.params,
+                "features": entry.features,
             }
-            for entry in entries(self.summary)
-        }
         return pd.DataFrame.from_dict(rows, orient="index")
 
     @cached_property
@@ -73,40 +99,124 @@ class StudyResult:
         """Every trial of every search and fold."""
         return trials_frame(self._version)
 
+    @cached_property
+    def predictions(self) -> pd.DataFrame:
+        """What each entry predicted for the held-out rows, as `tuner predictions` prints it."""
+        from tuner.report.held_out_rows import predictions_frame
+
+        return predictions_frame(self._version)
+
     @property
     def best_params(self) -> dict[str, Any]:
-        return choose_entry(self._version, None)["params"]
+        """The winning model's parameters. A blend has none of its own: see `summary["blend"]["members"]`."""
+        return choose_entry(self._version.typed_header, self._result).params
 
     @property
     def best_pipeline(self) -> Pipeline:
         """The winning model, fitted on all rows. It takes a DataFrame with the feature columns."""
         return self.pipeline()
 
-    def pipeline(self, search: str | None = None) -> Pipeline:
-        """Its first step cleans a DataFrame as the study's table was cleaned, and makes any lags."""
-        model = self._model(search)
-        return Pipeline([("read", FunctionTransformer(model.reader().features_of)), *model.pipeline.steps])
+    def pipeline(self, search: str | None = None, *, features: int | None = None) -> Pipeline:
+        """An entry's model, fitted on all rows.
 
-    def predict(self, data: pd.DataFrame | Folder, search: str | None = None) -> pd.DataFrame:
-        """What `tuner predict` would print."""
-        if not isinstance(data, pd.DataFrame):
-            return self._model(search).predict(Path(data))
-        answers = self._model(search).predict(data)
-        return answers.set_axis(data.index) if len(answers) == len(data) else answers
+        Parameters
+        ----------
+        search : str, optional
+            A search's, a baseline's or the blend's name. By default the winner.
+        features : int, optional
+            Takes the model of that size from a front.
 
-    def compare(self, *others: "StudyResult") -> Comparison:
+        Returns
+        -------
+        Pipeline
+            Its first step cleans a DataFrame as the study's table was cleaned, and makes any lags.
+        """
+        model = self._model(search, features)
+        read = FunctionTransformer(model.reader().features_of)
+        return Pipeline([("read", read), *model.fitted.pipeline.steps])
+
+    def predict(
+        self,
+        data: Any,
+        search: str | None = None,
+        *,
+        latest: bool = False,
+        top: int | None = None,
+        reasons: int = 0,
+    ) -> pd.DataFrame:
+        """What `tuner predict` would print. Its notes on the table are warnings.
+
+        Parameters
+        ----------
+        data : DataFrame or path
+        search : str, optional
+            As for `pipeline`.
+        latest, top, reasons
+            As the command's options: the last period only, the highest so many, and why they are high.
+        """
+        source = Path(data) if isinstance(data, str | PathLike) else data
+        model = self._model(search, None)
+        table, notes = watchlist.predict(model, source, watchlist.Listing(latest, top, reasons))
+        for note in notes:
+            warnings.warn(note, UserWarning, stacklevel=2)
+        changes_layout = model.facts.rows.settings.periods_as_columns or model.facts.rows.settings.indicator
+        if isinstance(data, pd.DataFrame) and (len(table) == len(data) or not changes_layout):
+            return table.set_axis(data.index[table.index])
+        return table
+
+    def compare(self, *others: "StudyResult") -> "Comparison":
+        """Rank the entries of this and any other studies that share its folds."""
+        from tuner.report.comparing import compare
+
         return compare([result._version for result in (self, *others)])
 
-    def export(self, out: Folder, search: str | None = None, force: bool = False) -> None:
+    def export(
+        self,
+        out: Folder,
+        search: str | None = None,
+        force: bool = False,
+        *,
+        features: int | None = None,
+        register: str | None = None,
+    ) -> None:
+        """Write a model as `tuner export` does.
+
+        Parameters
+        ----------
+        out : path
+        search, features
+            As for `pipeline`.
+        force : bool
+            Whether to replace an earlier export.
+        register : str, optional
+            A name for the model in MLflow's registry.
+        """
         from tuner.study.export import export
 
-        export(self._version, Path(out), search, force)
+        export(
+            self._version,
+            Path(out),
+            search,
+            force,
+            features=features,
+            register=register,
+            given=self._families,
+        )
 
-    def report(self, out: Folder, tables: Folder | None = None) -> None:
-        """Of the study as the store has it now, since MLflow gets a copy."""
+    def report(self, out: Folder, tables: Folder | None = None, figures: Folder | None = None) -> None:
+        """Write the report, of the study as the store has it now, since MLflow gets a copy.
+
+        Parameters
+        ----------
+        out : path
+            An HTML file.
+        tables, figures : path, optional
+            Folders for each table as CSV and LaTeX, and for each figure as SVG and PDF.
+        """
         from tuner.study.reporting import write_report
 
-        write_report(replace(self._version, pinned=None), Path(out), None if tables is None else Path(tables))
+        folders = (None if folder is None else Path(folder) for folder in (tables, figures))
+        write_report(replace(self._version, pinned=None), Path(out), *folders)
 
     def __repr__(self) -> str:
         title, frame, remarks = self._display()
@@ -114,48 +224,81 @@ class StudyResult:
 
     def _repr_html_(self) -> str:
         title, frame, remarks = self._display()
-        paragraphs = "".join(f"<p>{escape(text)}</p>" for text in (*remarks, " ".join(self.summary["notes"])))
+        paragraphs = "".join(f"<p>{escape(text)}</p>" for text in (*remarks, " ".join(self._result.notes)))
         return f"<div><h4>{escape(title)}</h4>{frame.to_html(index=False)}{paragraphs}</div>"
 
     def _display(self) -> tuple[str, pd.DataFrame, list[str]]:
-        table = tables.result_table(self._version.typed_result())
-        remarks = wording.remarks(self._version.typed_result())
-        return table.title, pd.DataFrame(table.rows, columns=table.columns), remarks
+        table = tables.result_table(self._result)
+        return table.title, pd.DataFrame(table.rows, columns=table.columns), wording.remarks(self._result)
 
-    def _model(self, search: str | None) -> ExportedModel:
-        entry = choose_entry(self._version, search)
-        if entry["name"] not in self._models:
-            self._models[entry["name"]] = fit_entry(self._version, entry)
-        return self._models[entry["name"]]
+    def _model(self, search: str | None, features: int | None) -> ExportedModel:
+        entry = choose_entry(self._version.typed_header, self._result, search, features)
+        if (entry.name, features) not in self._models:
+            self._models[entry.name, features], _ = Refitter.of(self._version, self._families).fit(entry)
+        return self._models[entry.name, features]
 
 
 def run(
     study: Folder | Mapping[str, Any],
-    data: pd.DataFrame | Folder | None = None,
+    data: Any = None,
     *,
     store: Folder | None = None,
     set: Mapping[str, Any] | None = None,
     jobs: int | None = None,
     cluster: str | None = None,
+    nested: bool = False,
+    progress: bool | None = None,
 ) -> StudyResult:
-    """Run or resume a study: a file, a bundled study's name, or a mapping laid out like the file.
+    """Run or resume a study.
 
-    `data` replaces the study's table, and `set` its settings by dotted key, as `--data` and `--set` do.
+    Parameters
+    ----------
+    study : path, str or mapping
+        A study file, a bundled study's name, or a mapping laid out like the file.
+    data : DataFrame or path, optional
+        Replaces the study's table. It may be a pandas or a Polars frame.
+    store : path, optional
+        By default `./mlruns`.
+    set : mapping, optional
+        Settings to replace, by dotted key.
+    jobs : int, optional
+        How many workers; by default one for each core.
+    cluster : str, optional
+        The address of a Dask scheduler.
+    nested : bool
+        Whether to put the study's runs under the active MLflow run.
+    progress : bool, optional
+        Whether to show the notes and a progress bar. By default they show in a notebook or a terminal.
+
+    Returns
+    -------
+    StudyResult
     """
-    loaded = load_study(study if isinstance(study, Mapping) else Path(study), (set or {}).items())
+    overrides = {**(set or {}), **({"mlflow.nested": True} if nested else {})}
+    loaded = load_study(study if isinstance(study, Mapping) else Path(study), overrides.items())
     plan = plan_study(loaded, Path(data) if isinstance(data, PathLike) else data)
-    progress = Warnings()
-    result = StudyResult(run_study(plan, Store.at(store), progress, jobs, cluster))
-    searches = result.summary["searches"]
-    failures = [f"Search {entry['name']!r}: {entry['error']}" for entry in searches if entry["error"]]
-    if failures and len(failures) == len(searches):
-        raise TunerError(" ".join(failures))
-    for failure in failures:
-        progress.warn(failure)
-    progress.issue()
-    return result
+    if progress is None:
+        progress = in_notebook() or sys.stderr.isatty()
+    with ExitStack() as stack:
+        watcher = Warnings(stack.enter_context(progress_bar()) if progress else None)
+        version = run_study(plan, Store.at(store), watcher, jobs, cluster)
+    result = version.typed_result()
+    if result.failures and len(result.failures) == len(result.searches):
+        raise TunerError(" ".join(result.failures))
+    for failure in result.failures:
+        watcher.warn(failure)
+    watcher.issue()
+    return StudyResult(version, plan.families)
 
 
 def load(study: str, *, store: Folder | None = None) -> StudyResult:
-    """A stored study's result, by `NAME` or `NAME@VERSION`."""
+    """Open a stored study's result.
+
+    Parameters
+    ----------
+    study : str
+        `NAME`, or `NAME@VERSION`.
+    store : path, optional
+        By default `./mlruns`.
+    """
     return StudyResult(Store.at(store).find(study))

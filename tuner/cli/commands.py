@@ -1,41 +1,50 @@
 """One function per command. They import late, so that each pays only for what it uses."""
 
 import json
+import shlex
 import sys
 from argparse import Namespace
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tuner.errors import TunerError
 from tuner.report.tables import write_csv
 from tuner.store.layout import Store, Version, name_from
 
+if TYPE_CHECKING:
+    from tuner.serving.model import ExportedModel
+
 
 def run(arguments: Namespace) -> None:
-    from tuner.cli.progress_bar import ProgressBar
+    from tuner.cli.display import print_summary
+    from tuner.study.progress_bar import progress_bar
     from tuner.study.plan import plan_study
     from tuner.study.runner import run_study
     from tuner.study.schema import load_study, parse_override
 
     study = load_study(arguments.study, map(parse_override, arguments.set))
     _find_users_modules(study.folder)
-    with redirect_stdout(sys.stderr), ProgressBar() as progress:  # a user's class may print
+    with redirect_stdout(sys.stderr), progress_bar() as progress:  # a user's class may print
         plan = plan_study(study, arguments.data)
         version = run_study(plan, Store.at(arguments.store), progress, arguments.jobs, arguments.cluster)
-    _print_result(version, arguments.json, with_notes=False)
-    if failed := [entry for entry in version.result()["searches"] if entry["error"]]:
-        raise TunerError(" ".join(f"Search {entry['name']!r}: {entry['error']}" for entry in failed))
+    result = version.typed_result()
+    if arguments.json:
+        _print_json(result.as_json())
+    else:
+        print_summary(result, f" --store {shlex.quote(arguments.store)}" if arguments.store else "")
+    if result.failures:
+        raise TunerError(" ".join(result.failures))
 
 
 def init(arguments: Namespace) -> None:
     from tuner.study.starter import write_starter
 
-    given = {key: getattr(arguments, key) for key in ("target", "entity", "time", "horizon")}
+    given = {key: getattr(arguments, key) for key in ("target", "entity", "time", "horizon", "within")}
     data = _with_settings({key: value for key, value in given.items() if value is not None}, arguments.set)
     out = arguments.out or Path(f"{name_from(arguments.data.stem)}.toml")
-    _tell(*write_starter(arguments.data, out, data))
-    print(f"Wrote {out}. Next: tuner run {out}")
+    _tell(*write_starter(arguments.data, out, data, arguments.seconds))
+    print(f"Wrote {out}. Next: tuner run {shlex.quote(str(out))}")
 
 
 def list_studies(arguments: Namespace) -> None:
@@ -45,7 +54,13 @@ def list_studies(arguments: Namespace) -> None:
 
 
 def show(arguments: Namespace) -> None:
-    _print_result(_find(arguments), arguments.json, with_notes=True)
+    result = _find(arguments).typed_result()
+    if arguments.json:
+        _print_json(result.as_json())
+    else:
+        from tuner.cli.display import print_result
+
+        print_result(result)
 
 
 def trials(arguments: Namespace) -> None:
@@ -54,6 +69,13 @@ def trials(arguments: Namespace) -> None:
     rows = trial_rows(_find(arguments), arguments.search, arguments.fold)
     columns = columns_of(rows)
     write_csv(sys.stdout, columns, (list(map(row.get, columns)) for row in rows))
+
+
+def predictions(arguments: Namespace) -> None:
+    from tuner.cli.table_output import write_table
+    from tuner.report.held_out_rows import predictions_frame
+
+    write_table(predictions_frame(_find(arguments)), None)
 
 
 def compare(arguments: Namespace) -> None:
@@ -72,7 +94,8 @@ def report(arguments: Namespace) -> None:
 
     version = _find(arguments)
     _find_users_modules()
-    _tell(*write_report(version, arguments.out or Path(f"{version.study}-report.html"), arguments.tables))
+    out = arguments.out or Path(f"{version.study}-report.html")
+    _tell(*write_report(version, out, arguments.tables, arguments.figures))
 
 
 def ui(arguments: Namespace) -> None:
@@ -103,20 +126,56 @@ def export(arguments: Namespace) -> None:
     from tuner.study import export
 
     _find_users_modules()
-    print(*export.export(_find(arguments), arguments.out, arguments.search, arguments.force), sep="\n")
+    version, options = _find(arguments), {"features": arguments.features, "register": arguments.register}
+    print(*export.export(version, arguments.out, arguments.search, arguments.force, **options), sep="\n")
 
 
 def predict(arguments: Namespace) -> None:
-    from tuner.data.settings import DataSettings
-    from tuner.store.exported import ExportedModel
-    from tuner.study.schema import validated
+    from tuner.cli.table_output import check_output, write_table
+    from tuner.serving import watchlist
+
+    listing = watchlist.Listing(arguments.latest, arguments.top, arguments.reasons)
+    check_output(arguments.out, arguments.data)
+    model = _load_export(arguments)
+    table, notes = watchlist.predict(model, arguments.data, listing, _reading_overrides(model, arguments.set))
+    _tell(*notes)
+    write_table(table, arguments.out)
+
+
+def evaluate(arguments: Namespace) -> None:
+    from tuner.cli.evaluation_display import print_evaluation
+    from tuner.serving import monitoring
+
+    model = _load_export(arguments)
+    evaluation = monitoring.evaluate(
+        model, arguments.data, _reading_overrides(model, arguments.set), arguments.export
+    )
+    _tell(*evaluation.notes)
+    if arguments.json:
+        _print_json(evaluation.model_dump(mode="json"))
+    else:
+        print_evaluation(evaluation)
+
+
+def _load_export(arguments: Namespace) -> "ExportedModel":
+    from tuner.serving.files import load_model
 
     if arguments.trust:
-        _find_users_modules()
-    model = ExportedModel.load(arguments.export, arguments.trust)
-    settings = validated(DataSettings, _with_settings(model.config["data"], arguments.set))
-    answers = model.predict(arguments.data, settings, _tell)
-    write_csv(sys.stdout, list(answers), zip(*(answers[name].tolist() for name in answers), strict=True))
+        _find_users_modules(arguments.export / "model" / "code")
+    return load_model(arguments.export, arguments.trust)
+
+
+def _reading_overrides(model: "ExportedModel", settings: list[str]) -> dict[str, Any]:
+    """The `[data]` keys that `--set` changes. A key within a table, such as events.path, keeps the rest."""
+    if not settings:
+        return {}
+    from tuner.data.settings import DataSettings
+    from tuner.study.schema import validated
+
+    stored = model.facts.rows.settings.model_dump(exclude_defaults=True)
+    changed = validated(DataSettings, _with_settings(stored, settings))
+    named = {text.removeprefix("data.").partition("=")[0].partition(".")[0].strip() for text in settings}
+    return changed.model_dump(include=named)
 
 
 def _find(arguments: Namespace, reference: str | None = None) -> Version:
@@ -140,24 +199,17 @@ def _find_users_modules(*folders: Path) -> None:
     sys.path += [str(folder) for folder in (*folders, Path.cwd())]
 
 
-def _print_result(version: Version, as_json: bool, with_notes: bool) -> None:
-    if as_json:
-        _print_json(version.result())
-    else:
-        from tuner.cli.display import print_result, print_summary
-
-        (print_result if with_notes else print_summary)(version.typed_result())
-
-
 def _print_json(value: Any) -> None:
     print(json.dumps(value, indent=1, ensure_ascii=False))
 
 
 def _tell(*notes: str) -> None:
-    print(*notes, sep="\n", file=sys.stderr)
+    for note in notes:
+        print(note, file=sys.stderr)
 
 
 COMMANDS = {
-    command.__name__: command for command in (run, init, show, trials, compare, report, ui, export, predict)
+    command.__name__: command
+    for command in (run, init, show, trials, predictions, compare, report, ui, export, predict, evaluate)
 }
 COMMANDS["list"] = list_studies

@@ -139,6 +139,7 @@ class ValidationSettings(Settings):
     metric: str | Callable[..., Any] | None = None
     top: float | None = Field(default=None, gt=0, lt=1)  # the share of each period that can be examined
     costs: Costs | None = None
+    search_rows: StrictInt | None = Field(default=None, ge=100)  # the most rows that a search uses
     inner: SplitSettings = SplitSettings()
     outer: SplitSettings = SplitSettings()
 

@@ -63,6 +63,8 @@ class Family:
     trials: int = 50
     grid: tuple[str, str] | None = None  # the two parameters that the report tabulates
     trusted_types: tuple[str, ...] = ()  # in its exports, beyond those that skops itself trusts
+    libraries: tuple[str, ...] = ()  # that a served model needs, beyond scikit-learn
+    is_readable: bool = False  # whether it has rules, or picks one feature
     uses_features: bool = True
     holds_the_gil: bool = False
     is_users: bool = False

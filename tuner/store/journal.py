@@ -1,13 +1,17 @@
 """The record of every trial: one JSON line each, only ever appended to."""
 
 import json
+import math
 import os
+import threading
 from collections import defaultdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from tuner.store.layout import FORMAT, check_format
+from tuner.results import FORMAT
+from tuner.store.layout import check_format
 from tuner.trial import Candidate, Outcome, Trial
 
 Trials = dict[tuple[str, str], list[Trial]]  # by search and fold
@@ -23,6 +27,9 @@ def read_journal(path: Path) -> Trials:
         except (ValueError, KeyError, TypeError):
             continue
         check_format(version, path)
+        if trial.number in found[place] and found[place][trial.number].outcome.transient:
+            # It was tried again, and the search went on from there.
+            found[place] = {number: old for number, old in found[place].items() if number < trial.number}
         found[place][trial.number] = trial
     return defaultdict(list, {place: [by[number] for number in sorted(by)] for place, by in found.items()})
 
@@ -32,6 +39,7 @@ class JournalWriter:
 
     def __init__(self, path: Path) -> None:
         self._file = path.open("ab+", buffering=0)
+        self._writing = threading.Lock()
         if self._file.tell():
             self._file.seek(-1, 2)
             if self._file.read(1) != b"\n":
@@ -45,11 +53,15 @@ class JournalWriter:
             "search": search,
             "fold": fold,
             "number": trial.number,
+            "status": outcome.status,
             "params": trial.candidate.params,
             "mask": None if mask is None else (mask.view(np.uint8) + ord("0")).tobytes().decode(),
-            "loss": None if trial.failed else outcome.loss,
-            "score": outcome.score,
+            "loss": _finite(outcome.loss),
+            "score": _finite(outcome.score),
+            "values": [_finite(value) for value in outcome.values],
+            "fold_scores": [_finite(score) for score in outcome.fold_scores],
             "error": outcome.error,
+            "transient": outcome.transient,
             "started": started,
             "seconds": seconds,
             "elapsed": trial.elapsed,
@@ -57,13 +69,14 @@ class JournalWriter:
         self._write(json.dumps(record).encode() + b"\n")
 
     def close(self) -> None:
-        with self._file:
+        with self._writing, self._file:
             os.fsync(self._file.fileno())
 
     def _write(self, line: bytes) -> None:
         try:
-            while line:
-                line = line[self._file.write(line) :]
+            with self._writing:
+                while line:
+                    line = line[self._file.write(line) :]
         except OSError as error:
             error.filename = str(self._file.name)
             raise
@@ -74,8 +87,27 @@ def journalled_times(outcome: Outcome) -> tuple[float, float]:
     return round(outcome.started, 3), round(outcome.seconds, 6)
 
 
-def _trial(record: dict) -> Trial:
+def _finite(number: float | None) -> float | None:
+    """JSON has no infinity and no NaN."""
+    return number if number is not None and math.isfinite(number) else None
+
+
+def _numbers(written: list[float | None]) -> tuple[float, ...]:
+    return tuple(math.nan if number is None else number for number in written)
+
+
+def _trial(record: dict[str, Any]) -> Trial:
+    """Format 1 has no status, values, fold scores or transient failures."""
     mask = None if record["mask"] is None else np.frombuffer(record["mask"].encode(), np.uint8) == ord("1")
-    loss = np.inf if record["loss"] is None else record["loss"]
-    outcome = Outcome(loss, record["score"], record["error"], record["started"], record["seconds"])
+    outcome = Outcome(
+        loss=math.inf if record["loss"] is None else record["loss"],
+        score=record["score"],
+        error=record["error"],
+        started=record["started"],
+        seconds=record["seconds"],
+        fold_scores=_numbers(record.get("fold_scores", [])),
+        values=_numbers(record.get("values", [])),
+        pruned=record.get("status") == "pruned",
+        transient=record.get("transient", False),
+    )
     return Trial(record["number"], Candidate(record["params"], mask), outcome, record["elapsed"])

@@ -4,24 +4,26 @@ import hashlib
 import json
 import os
 import re
+import shutil
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from tuner.errors import InputError, TunerError, suggest
-from tuner.results import Header, Result
+from tuner.results import FORMAT, Header, Result
 from tuner.store.migration import header_from_format_1, result_from_format_1
 
-FORMAT = 1  # of a store's files and of an export
+READABLE_FORMATS = (1, 2)
 DEFAULT_STORE = "mlruns"
 NAME = re.compile(r"\w(?:[\w. +-]{0,78}\w)?")
 NAME_RULE = "use up to 80 letters, digits, spaces and . _ + -, with a letter or digit at each end"
 
 Record = dict[str, Any]
+Typed = TypeVar("Typed")
 
 
 def check_name(name: str, place: str) -> None:
@@ -71,8 +73,10 @@ def read_record(path: Path) -> Record:
 
 
 def check_format(version: object, path: Path) -> None:
-    if version != FORMAT:
-        raise InputError(f"{path} has format {version}, and this bank-tuner reads {FORMAT}. Upgrade it.")
+    if version not in READABLE_FORMATS:
+        raise InputError(
+            f"{path} has format {version}, and this bank-tuner reads up to {FORMAT}. Upgrade it."
+        )
 
 
 @dataclass(frozen=True)
@@ -82,9 +86,7 @@ class Version:
     store: "Store"
     study: str
     id: str
-    pinned: Record | None = field(
-        default=None, compare=False
-    )  # a result that a later budget must not replace
+    pinned: Result | None = field(default=None, compare=False)  # which a later budget must not replace
 
     @property
     def label(self) -> str:
@@ -102,50 +104,72 @@ class Version:
     def report_path(self) -> Path:
         return self.folder / "report.html"
 
-    @cached_property
-    def header(self) -> Record:
-        """What was fixed when it began: the settings, the features, the libraries."""
-        return read_record(self.folder / "study.json")
-
-    @cached_property
-    def typed_header(self) -> Header:
-        return header_from_format_1(self.header)
-
-    def typed_result_if_finished(self) -> Result | None:
-        result = self.result_if_finished()
-        return result_from_format_1(result) if result else None
-
-    def typed_result(self) -> Result:
-        return result_from_format_1(self.result())
-
     @property
     def model_folder(self) -> Path:
         """The winner as an MLflow model."""
         return self.folder / "model"
 
-    def begin(self, header: Record) -> None:
-        """Make this the version that the study's name means."""
-        if not (self.folder / "study.json").exists():
-            write_record(self.folder / "study.json", {**header, "created": time.time()})
+    @property
+    def fits_folder(self) -> Path:
+        """Shared by the study's versions."""
+        return self.folder.parent / "fits"
+
+    @cached_property
+    def header(self) -> Record:
+        return self.typed_header.model_dump(mode="json")
+
+    @cached_property
+    def typed_header(self) -> Header:
+        """What was fixed when it began: the settings, the features, the libraries."""
+        return _read_typed(self.folder / "study.json", Header.model_validate, header_from_format_1)
+
+    def begin(self, header: Header) -> None:
+        """Make this the version that the study's name means. Its table may have moved since it first ran."""
+        path, created = self.folder / "study.json", time.time()
+        with suppress(FileNotFoundError, InputError):
+            created = read_record(path).get("created", created)
+        write_record(path, header.model_dump(mode="json") | {"created": created})
         write_record(self.folder.parent / "newest.json", {"version": self.id})
 
     def result_if_finished(self) -> Record | None:
-        path = self.folder / "result.json"
-        return self.pinned or (read_record(path) if path.exists() else None)
+        result = self.typed_result_if_finished()
+        return result.model_dump(mode="json") if result else None
 
     def result(self) -> Record:
-        if (result := self.result_if_finished()) is None:
-            finished = [
-                other.label for other in self.store.versions(self.study) if other.result_if_finished()
-            ]
+        return self.typed_result().model_dump(mode="json")
+
+    def typed_result_if_finished(self) -> Result | None:
+        path = self.folder / "result.json"
+        if self.pinned or not path.exists():
+            return self.pinned
+        return _read_typed(path, Result.model_validate, result_from_format_1)
+
+    def result_if_whole(self) -> Result | None:
+        """For a run, which makes a damaged result again."""
+        with suppress(InputError):
+            return self.typed_result_if_finished()
+        return None
+
+    def typed_result(self) -> Result:
+        if (result := self.typed_result_if_finished()) is None:
+            finished = [other.label for other in self.store.versions(self.study) if other.result_if_whole()]
             earlier = f" Finished versions: {', '.join(finished)}." if finished else ""
             raise InputError(f"Study {self.study!r} has not finished. Run it again to resume it.{earlier}")
         return result
 
-    def finish(self, result: Record) -> Record:
-        self.report_path.unlink(missing_ok=True)  # it described the smaller budget
-        write_record(self.folder / "result.json", result)
-        return self.result()
+    def finish(self, result: Result) -> None:
+        # These described the result before.
+        self.report_path.unlink(missing_ok=True)
+        shutil.rmtree(self.model_folder, ignore_errors=True)
+        write_record(self.folder / "result.json", result.model_dump(mode="json"))
+
+
+def _read_typed(path: Path, current: Callable[[Record], Typed], migrate: Callable[[Record], Typed]) -> Typed:
+    record = read_record(path)
+    try:
+        return current(record) if record["format"] == FORMAT else migrate(record)
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{path} is damaged, or was not written by bank-tuner.") from None
 
 
 @dataclass(frozen=True)
@@ -171,7 +195,7 @@ class Store:
     def versions(self, study: str) -> list[Version]:
         headers = (self.folder / "studies" / study).glob("*/study.json")
         found = [Version(self, study, header.parent.name) for header in headers]
-        return sorted(found, key=lambda version: -version.header["created"])
+        return sorted(found, key=lambda version: -version.typed_header.created)
 
     def find(self, reference: str) -> Version:
         """`NAME` means the version that was run last; `NAME@VERSION` any."""
@@ -198,8 +222,11 @@ class Store:
         except Timeout:
             raise StudyBusy(f"Another process is running study {study!r} in {self.folder}.") from None
         with held:
-            for leftover in folder.rglob(".*.partial"):  # of a killed process
-                leftover.unlink(missing_ok=True)
+            for leftover in list(folder.rglob(".*.partial")):  # of a killed process
+                if leftover.is_dir():
+                    shutil.rmtree(leftover)
+                else:
+                    leftover.unlink(missing_ok=True)
             yield
 
 

@@ -7,6 +7,11 @@ from tuner.results import Header, Member, Recipe, Result
 Json = dict[str, Any]
 
 FORMAT_1_FORECASTS = ("last-value", "arima")
+FORMAT_1_FILE_SETTINGS = ("sheet", "header", "separator", "decimal")
+FORMAT_1_PREDICT_SETTINGS = (
+    *("target", "entity", "time", "horizon", "missing", "day_first", "filter"),
+    *("periods_as_columns", "indicator", "value", "rename"),
+)
 
 
 def header_from_format_1(record: Json) -> Header:
@@ -40,3 +45,16 @@ def result_from_format_1(record: Json) -> Result:
     confusions = [entry["confusion"] for group in entries.values() for entry in group if entry.get("confusion")]
     tested_rows = sum(map(sum, confusions[0])) if confusions else 0
     return Result.model_validate({**record, **entries, "tested_rows": tested_rows})
+
+
+def rows_from_format_1(header: Header, features: list[str], categorical: list[str]) -> Json:
+    """What a format 1 export of this version would have said about reading new rows."""
+    assert header.rows is not None and header.dataset is not None
+    data = {key: value for key, value in header.origin.items() if key in FORMAT_1_PREDICT_SETTINGS}
+    return {
+        "features": features,
+        "categorical": categorical,
+        "lags": header.rows["lags"],
+        "data": data | {"frequency": header.dataset["frequency"]},
+        "saved_as": {key: value for key, value in header.origin.items() if key in FORMAT_1_FILE_SETTINGS},
+    }

@@ -1,8 +1,7 @@
 """The study file: its keys, and messages that say where it is wrong."""
 
 import tomllib
-from collections.abc import Iterable, Mapping
-from copy import deepcopy
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, TypeVar, get_args
@@ -15,21 +14,43 @@ from tuner.store.layout import name_from
 from tuner.study.bundled import bundled
 
 MOST_TRIALS = 10_000_000
+MOST_REPEATS = 1000
+Override = tuple[str, Any]  # a dotted key and its value
 Schema = TypeVar("Schema", bound=BaseModel)
 
 
 class SearchSettings(Settings):
     name: str | None = None
-    model: str
+    model: Any  # a family's name or "package.module:Class"; from Python, a class or an estimator too
     optimizer: str | None = None
+    options: dict[str, Any] = {}  # the optimizer's  # noqa: RUF012
     trials: StrictInt | None = Field(default=None, ge=1, le=MOST_TRIALS)
     seconds: float | None = Field(default=None, gt=0)
     features: tuple[str, ...] | None = Field(default=None, min_length=1)
     select_features: bool | None = None
     min_features: StrictInt | None = Field(default=None, ge=1)
     max_features: StrictInt | None = Field(default=None, ge=1)
+    keep: tuple[str, ...] = ()
+    front: bool = False
     space: Any = None  # a bundled space's name, a path, or a table
     recipe: Literal["guided", "plain"] = "guided"
+
+    @property
+    def shapes_a_mask(self) -> bool:
+        return bool(self.min_features or self.max_features or self.keep or self.front)
+
+    @property
+    def names_a_mask(self) -> bool:
+        return bool(self.select_features) or self.shapes_a_mask
+
+
+class TrackingSettings(Settings):
+    experiment: str | None = Field(default=None, min_length=1, max_length=500)
+    nested: bool = False
+
+
+class ListedSearches(Settings):
+    search: tuple[SearchSettings, ...] = ()
 
 
 class StudySettings(Settings):
@@ -39,7 +60,10 @@ class StudySettings(Settings):
     baselines: tuple[str, ...] | None = None
     data: DataSettings
     validation: ValidationSettings = ValidationSettings()
-    search: tuple[SearchSettings, ...] = ()
+    blend: bool | None = None  # default: true with search = "auto"
+    repeats: StrictInt = Field(default=1, ge=1, le=MOST_REPEATS)
+    mlflow: TrackingSettings = TrackingSettings()
+    search: tuple[SearchSettings, ...] | Literal["auto"] = ()
 
 
 @dataclass(frozen=True)
@@ -47,12 +71,17 @@ class Study:
     name: str
     settings: StudySettings
     folder: Path  # that its paths are relative to
+    search_overrides: Sequence[Override] = ()  # that wait until "auto" has chosen the searches
+
+    def with_overrides(self, searches: Sequence[SearchSettings]) -> tuple[SearchSettings, ...]:
+        table = {"search": [search.model_dump(exclude_unset=True) for search in searches]}
+        return validated(ListedSearches, override(table, self.search_overrides)).search
 
 
-def load_study(source: str | Path | Mapping[str, Any], overrides: Iterable[tuple[str, Any]] = ()) -> Study:
+def load_study(source: str | Path | Mapping[str, Any], overrides: Iterable[Override] = ()) -> Study:
     """From a file, a bundled study's name, or a mapping laid out like the file."""
     if isinstance(source, Mapping):
-        table, stem, folder, where = deepcopy(dict(source)), "study", Path.cwd(), ""
+        table, stem, folder, where = _copied(source), "study", Path.cwd(), ""
     else:
         path = Path(source)
         if not path.is_file():
@@ -65,10 +94,22 @@ def load_study(source: str | Path | Mapping[str, Any], overrides: Iterable[tuple
         table, stem, folder, where = read_toml(path), path.stem, path.resolve().parent, f"{path.name}: "
     table = _with_base(table, where)
     named = _named_columns(table)
-    override(table, overrides)
+    waiting = []
+    for key, value in overrides:
+        if table.get("search") == "auto" and key.startswith("search."):
+            waiting.append((key, value))
+        else:
+            override(table, [(key, value)])
     _drop_renames_to(named - _named_columns(table), table)
     settings = validated(StudySettings, table, where)
-    return Study(name_from(stem) if settings.name is None else settings.name, settings, folder)
+    return Study(name_from(stem) if settings.name is None else settings.name, settings, folder, waiting)
+
+
+def _copied(value: Any) -> Any:
+    """Tables and lists are copied, since overrides change them. A user's own objects are left as they are."""
+    if isinstance(value, Mapping):
+        return {key: _copied(item) for key, item in value.items()}
+    return [_copied(item) for item in value] if isinstance(value, list) else value
 
 
 def _with_base(table: dict[str, Any], where: str) -> dict[str, Any]:
@@ -115,7 +156,7 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} cannot be read as TOML: {error}") from None
 
 
-def parse_override(text: str) -> tuple[str, Any]:
+def parse_override(text: str) -> Override:
     """`KEY=VALUE`, where the value is TOML or else plain text."""
     key, equals, value = text.partition("=")
     if not equals or not key.strip():
@@ -126,7 +167,7 @@ def parse_override(text: str) -> tuple[str, Any]:
         return key.strip(), value.strip()
 
 
-def override(table: dict[str, Any], overrides: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+def override(table: dict[str, Any], overrides: Iterable[Override]) -> dict[str, Any]:
     """Set dotted keys in place. An empty value removes its key."""
     for key, value in overrides:
         _assign(table, key.split("."), value, key)
@@ -161,7 +202,7 @@ def _assign(table: Any, path: list[str], value: Any, key: str) -> None:
         _assign(table[step], rest, value, key)
     elif rest:
         _assign(table.setdefault(step, {}), rest, value, key)
-    elif value in ("", None):
+    elif value is None or (isinstance(value, str) and not value):
         table.pop(step, None)
     else:
         table[step] = value
@@ -180,7 +221,7 @@ def _search_name(search: Any) -> str:
 
 
 def default_search_name(optimizer: str, model: str) -> str:
-    return name_from(f"{optimizer}-{model.split(':')[-1]}")
+    return name_from(f"{optimizer.split(':')[-1]}-{model.split(':')[-1]}")
 
 
 def _explain(schema: type[BaseModel], error: Any) -> str:
@@ -191,20 +232,27 @@ def _explain(schema: type[BaseModel], error: Any) -> str:
         elif step in section.model_fields:
             place += f".{step}"
             annotation = section.model_fields[step].annotation
-            inner = [kind for kind in (annotation, *get_args(annotation)) if hasattr(kind, "model_fields")]
-            section = inner[0] if inner else Settings  # type: ignore[assignment]
+            section = _section_in(annotation) or Settings
     place = place.removeprefix(".")
+    prefix = f"{place}: " if place else ""
     if error["type"] == "extra_forbidden":
         key = error["loc"][-1]
-        return f"{place}{': ' * bool(place)}unknown key {key!r}. {suggest(key, section.model_fields)}"
+        return f"{prefix}unknown key {key!r}. {suggest(key, section.model_fields)}"
     if error["type"] == "missing":
         return f"{place} is missing."
     if error["type"] == "value_error":
-        return f"{place}{': ' * bool(place)}{error['ctx']['error']}."
+        return f"{prefix}{error['ctx']['error']}."
     if error["type"] == "literal_error":
         valid = error["ctx"]["expected"].replace(" or ", ", ").replace("'", "").split(", ")
         return f"{place}: {error['input']!r} is not valid. {suggest(error['input'], valid)}"
     if place == "search" and error["type"] == "tuple_type":
-        return "search: write [[search]], in double brackets, above each search."
+        return 'search: write [[search]], in double brackets, above each search, or search = "auto".'
     expected = {"tuple_type": "must be a list", "model_type": "must be a table"}.get(error["type"])
     return f"{place}: {expected or error['msg'].replace('Input should', 'must')}; got {error['input']!r}."
+
+
+def _section_in(annotation: Any) -> type[BaseModel] | None:
+    """The settings class that a field holds, alone or within a tuple or a union."""
+    if hasattr(annotation, "model_fields"):
+        return annotation
+    return next(filter(None, map(_section_in, get_args(annotation))), None)

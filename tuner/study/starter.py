@@ -19,7 +19,7 @@ MOST_SVM_ROWS = 20_000
 MOST_ANFIS_FEATURES = 12
 
 
-def write_starter(table: Path, out: Path, data: dict[str, Any]) -> list[str]:
+def write_starter(table: Path, out: Path, data: dict[str, Any], seconds: float | None = None) -> list[str]:
     """Write the study to `out`, and return what it understood of the table."""
     if out.exists():
         raise InputError(f"{out} exists already. Choose another file with --out.")

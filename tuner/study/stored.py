@@ -1,65 +1,136 @@
 """The fitted models of a stored version."""
 
-from tuner.data.panel import lag_name
-from tuner.errors import InputError
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from tuner.data.dataset import Dataset
+from tuner.data.new_rows import RowSchema
+from tuner.errors import InputError, listing
 from tuner.evaluation.summary import choose_winner
 from tuner.execution.attempts import numerical_work
-from tuner.models.families import find_family
-from tuner.models.forecasts import FORECASTS
-from tuner.models.pipeline import Model
-from tuner.results import Entry
-from tuner.search.nesting import fit_on_all_rows
-from tuner.store.exported import ExportedModel
-from tuner.store.layout import Record, Version, entries, find_entry
+from tuner.models.families import FAMILIES, find_family
+from tuner.models.family import Family
+from tuner.models.users import IN_MEMORY
+from tuner.results import Entry, Header, Recipe, Result
+from tuner.selection.fitted import fit_recipe
+from tuner.serving.files import installed_version
+from tuner.serving.model import ExportConfig, ExportedModel, ModelFacts
+from tuner.serving.profile import spread_of
+from tuner.serving.requirements import Needs, needs_of
+from tuner.serving.seen import seen_marks
+from tuner.store.layout import Version
+from tuner.store.migration import rows_from_format_1
 from tuner.store.snapshot import load_dataset
 
-FILE_SETTINGS = ("sheet", "header", "separator", "decimal")
-# What holds for any file of the same table. A filter only chooses between rows that would clash.
-PREDICT_SETTINGS = (
-    *("target", "entity", "time", "horizon", "missing", "day_first", "filter"),
-    *("periods_as_columns", "indicator", "value", "rename"),
-)
+
+def choose_entry(header: Header, result: Result, name: str | None = None, size: int | None = None) -> Entry:
+    """The named entry; by default the winner, or the best one that is a model of the features.
+
+    With `size`, the entry is its front's model of that many features.
+    """
+    if name is not None:
+        entry = result.entry(name)
+        if entry.recipe is None:
+            raise InputError(f"{name} has no model: {entry.error or 'it only repeats the past'}.")
+        return entry if size is None else _from_front(entry, size)
+    models = [entry for entry in result.entries if _is_a_model(entry) and (size is None or entry.front)]
+    winner = next((entry for entry in models if entry.name == result.winner), None)
+    blend = next((entry for entry in models if entry.kind == "blend"), None)
+    best = winner or blend or choose_winner(models, -1 if header.lower_is_better else 1)
+    if best is None:
+        lacking = "no finished model" if size is None else "no front. Set front = true in a search"
+        raise InputError(f"Study {result.study!r} has {lacking}.")
+    return best if size is None else _from_front(best, size)
 
 
-def choose_entry(version: Version, name: str | None) -> Record:
-    """The named entry; by default the winner, or the best one that is a model of the features."""
-    result = version.result()
-    if name is None:
-        models = [entry for entry in entries(result) if entry["model"] not in ("dummy", *FORECASTS)]
-        if (
-            best := choose_winner(
-                [Entry(**entry) for entry in models], -1 if version.header["lower_is_better"] else 1
+def _is_a_model(entry: Entry) -> bool:
+    return entry.recipe is not None and (entry.model not in FAMILIES or FAMILIES[entry.model].uses_features)
+
+
+def _from_front(entry: Entry, size: int) -> Entry:
+    point = next((point for point in entry.front if point.size == size), None)
+    if point is None:
+        sizes = listing((point.size for point in entry.front), most=40)
+        cause = f"Its front has these sizes: {sizes}." if sizes else "Set front = true in that search."
+        raise InputError(f"{entry.name} has no model of {size} features. {cause}")
+    own = {key: getattr(point, key) for key in ("features", "params", "estimate", "recipe")}
+    return entry.model_copy(update=own | {"metrics": {}})
+
+
+@dataclass(frozen=True)
+class Refitter:
+    """Fits a result's entries on all rows. The seed makes that repeatable."""
+
+    header: Header
+    result: Result
+    dataset: Dataset
+    given: Mapping[str, Family] = field(default_factory=dict)  # the families of estimator objects
+
+    @classmethod
+    def of(cls, version: Version, given: Mapping[str, Family] | None = None) -> "Refitter":
+        return cls(version.typed_header, version.typed_result(), load_dataset(version), given or {})
+
+    def families(self, entry: Entry) -> dict[str, Family]:
+        """Those of an entry's members, by model."""
+        models = dict.fromkeys(member.model for member in _recipe(entry).members)
+        if gone := [name for name in models if name.startswith(IN_MEMORY) and name not in self.given]:
+            raise InputError(
+                f"{entry.name} was given {listing(gone)} from Python, which a store cannot keep. Call tuner.run "
+                "again with the same study: that resumes at once, and its result has the model."
             )
-        ) is None:
-            raise InputError(f"Study {version.study!r} has no finished model.")
-        return find_entry(result, best.name)
-    entry = find_entry(result, name)
-    if entry["model"] in FORECASTS or entry["error"]:
-        raise InputError(f"{name} has no model: {entry['error'] or 'it only repeats the past'}.")
-    return entry
+        return {name: self.given.get(name) or find_family(name, self.dataset.task) for name in models}
+
+    def fit(self, entry: Entry) -> tuple[ExportedModel, Needs]:
+        dataset, header, families = self.dataset, self.header, self.families(entry)
+        recipe = self._recipe_for_today(_recipe(entry), families)
+        with numerical_work():
+            fitted = fit_recipe(recipe, dataset, header.seed, families)
+        libraries = [name for family in families.values() for name in family.libraries]
+        needs = needs_of(fitted.members, libraries, any(family.is_users for family in families.values()))
+        used = {name for member in recipe.members for name in member.features}
+        features = dataset.features[[name for name in dataset.names if name in used]]
+
+        copied: dict[str, Any] = {
+            **self.result.model_dump(include={"study", "version", "task", "target", "classes", "metric"}),
+            **entry.model_dump(include={"model", "params", "features", "estimate", "metrics"}),
+        }
+        ours = {name: installed_version(name) or "" for name in ("bank-tuner", "python")}
+        config = ExportConfig(
+            **copied,
+            search=entry.name,
+            recipe=recipe,
+            trained_on=header.data,
+            libraries=ours | needs.libraries,
+        )
+        facts = ModelFacts(
+            config=config,
+            rows=self._row_schema().only(list(features)),
+            dataset=dataset.facts,
+            validation=header.validation,
+            profile={str(name): spread_of(column) for name, column in features.items()},
+        )
+        return ExportedModel(facts, fitted, seen_marks(features, dataset.about)), needs
+
+    @property
+    def _is_format_1(self) -> bool:
+        return (self.header.rows or {}).get("format") == 1
+
+    def _recipe_for_today(self, recipe: Recipe, families: Mapping[str, Family]) -> Recipe:
+        if not self._is_format_1:
+            return recipe
+        [member] = recipe.members
+        params = families[member.model].from_format_1(member.params)
+        return Recipe(members=[member.model_copy(update={"params": params})])
+
+    def _row_schema(self) -> RowSchema:
+        if not self._is_format_1:
+            return RowSchema.model_validate(self.header.rows)
+        features = self.dataset.features
+        categorical = [name for name in features if features[name].dtype == "category"]
+        return RowSchema.from_format_1(rows_from_format_1(self.header, list(features), categorical))
 
 
-def fit_entry(version: Version, entry: Record) -> ExportedModel:
-    """Fit an entry's best config on the version's own copy of the rows. The seed makes it repeatable."""
-    dataset, header, result = load_dataset(version), version.header, version.result()
-    model = Model(find_family(entry["model"], dataset.task), header["seed"], dataset.classes)
-    names = entry["features"]
-    with numerical_work():
-        pipeline = fit_on_all_rows(dataset, model, entry["params"], names)
-    lags = {
-        column: [lag for lag in steps if lag_name(column, lag) in names]
-        for column, steps in header["model_data"]["lags"].items()
-    }
-    data = {key: value for key, value in result["origin"].items() if key in PREDICT_SETTINGS}
-    config = {
-        **{key: result[key] for key in ("study", "version", "task", "target", "classes", "metric")},
-        "search": entry["name"],
-        **{key: entry[key] for key in ("model", "params", "features", "estimate")},
-        "categorical": [name for name in names if dataset.features[name].dtype == "category"],
-        "lags": {column: steps for column, steps in lags.items() if steps},
-        "data": data | {"frequency": dataset.frequency},
-        "saved_as": {key: value for key, value in result["origin"].items() if key in FILE_SETTINGS},
-        "trained_on": header["data"],
-        "libraries": header["libraries"],
-    }
-    return ExportedModel(config, pipeline)
+def _recipe(entry: Entry) -> Recipe:
+    assert entry.recipe is not None, "choose_entry gives only models"
+    return entry.recipe

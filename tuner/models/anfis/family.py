@@ -62,4 +62,5 @@ ANFIS = AnfisFamily(
     grid=("shape", "sets"),
     trusted_types=tuple(f"{kind.__module__}.{kind.__name__}" for kind in FITTED_TYPES),
     holds_the_gil=True,
+    is_readable=True,
 )

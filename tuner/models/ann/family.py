@@ -31,4 +31,5 @@ ANN = AnnFamily(
         "tuner.models.ann.ANNClassifier",  # as format 1 names them
         "tuner.models.ann.ANNRegressor",
     ),
+    libraries=("numba",),
 )

@@ -72,4 +72,5 @@ LIGHTGBM = LightGbmFamily(
         "tuner.models.boosting.estimator.LightGBMClassifier",
         "tuner.models.boosting.estimator.LightGBMRegressor",
     ),
+    libraries=("lightgbm",),
 )

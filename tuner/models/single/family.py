@@ -47,4 +47,5 @@ SINGLE = SingleFamily(
         "tuner.models.single.estimator.SingleClassifier",
         "tuner.models.single.estimator.SingleRegressor",
     ),
+    is_readable=True,
 )

@@ -27,4 +27,5 @@ TREE = TreeFamily(
     optimizer="pso",
     trials=500,
     trusted_types=("sklearn.tree._tree.Tree",),
+    is_readable=True,
 )
