@@ -70,6 +70,11 @@ def test_metadata_under_the_header_is_left_out(read, lines):
     assert "descriptions on line 2" in table.notes[0]
 
 
+def test_units_do_not_join_the_names_and_markers_are_no_metadata(read):
+    assert list(read("bank,roa,npl,\n,%,%,\nA,1.5,2,\n").frame) == ["bank", "roa", "npl"]
+    assert len(read("bank,roa,npl\nA,secret,secret\nB,1.5,2\n", missing=["secret"]).frame) == 2
+
+
 def test_a_first_row_of_words_that_recur_is_data(read):
     assert len(read("doors,seats\n" + "many,more\n2,4\n3,2\n" * 10).frame) == 30
 

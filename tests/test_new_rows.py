@@ -66,6 +66,11 @@ def test_decimals_stay_decimals_where_the_new_file_is_ambiguous(trained, saved):
         trained(["1.25", "2.5"]).read(saved("x;y\n1,234;1\n"))
 
 
+def test_a_mark_that_training_never_showed_is_not_assumed(trained, saved):
+    with pytest.raises(InputError, match="Set decimal"):
+        trained([1_234_567, 345_678], "\t").read(saved("x\ty\n646.456\t1\n"))
+
+
 def test_a_column_keeps_its_type(trained, saved):
     assert trained(["A1", "7", "B2"]).read(saved("x,y\n7,1\n")).features["x"].tolist() == ["7"]
     assert trained([5, 6, 7]).read(saved("x,y\n007,1\n")).features["x"].tolist() == [7]
@@ -79,7 +84,7 @@ def test_the_currency_and_the_encoding_are_remembered(trained, saved):
     assert trained(["$5", "$6.5"]).read(saved("x,y\nUS$7,1\n8,1\n")).features["x"].tolist() == [7, 8]
     with pytest.raises(InputError, match=r"in €, but the model learnt from amounts in \$"):
         trained(["$5", "$6.5"]).read(saved("x,y\n€7,1\n"))
-    path = saved("x,y\n" + "".join(f"{'Юг Запад'.split()[at % 2]},{y}\n" for at, y in enumerate(OUTCOMES)))
+    path = saved("x,y\n" + "".join(f"{['Юг', 'Запад'][at % 2]},{y}\n" for at, y in enumerate(OUTCOMES)))
     reader = RowReader(learnt(saved(path.read_text("utf-8"), encoding="cp1251"), encoding="cp1251"))
     for encoding in ("cp1251", "utf-8", "utf-16"):
         assert reader.read(saved("x,y\nЮг,1\n", encoding=encoding)).features["x"][0] == "Юг"

@@ -100,7 +100,7 @@ def _stack(table: Table, options: TableOptions, time: str | None) -> Table:
 
 
 def _read_again_within_filter(table: Table, options: TableOptions) -> Table:
-    """Rows of flags beside rows of values, as the IMF gives them, spoil a period's column until they are gone."""
+    """The IMF's rows of status flags spoil the columns of numbers until the filter has removed them."""
     for name in options.filter:
         if name in table.frame:
             table = _filter(table, name, options, None, None)

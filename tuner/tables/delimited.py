@@ -34,7 +34,7 @@ def find_encoding(path: Path, stored: str | None) -> str:
     from bs4.dammit import UnicodeDammit
 
     legacy = [stored] if stored and not stored.lower().startswith("utf") else []
-    decoded = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", *legacy, "cp1252"])
+    decoded = UnicodeDammit(path.read_bytes() or b"\n", user_encodings=["utf-8", *legacy, "cp1252"])
     return decoded.original_encoding or "utf-8"
 
 

@@ -36,10 +36,12 @@ def read_file(path: Path, options: ReadOptions, expect: Sequence[str], stored: T
             is_workbook = file.read(4) in WORKBOOK_SIGNATURES
         return (_from_workbook if is_workbook else _from_text)(path, options, expect, stored)
     except UnicodeError:
-        found = (
-            f"It is not {options.encoding} text." if options.encoding else "It is no table of a known kind."
-        )
-        raise InputError(f"{found} If it is text, set encoding, such as 'cp1251' or 'utf-16-le'.") from None
+        if options.encoding:
+            raise InputError(f"It is not {options.encoding} text. Set another encoding, or none.") from None
+        raise InputError(
+            "It holds NUL bytes, so it is damaged or no table of a known kind. "
+            "If it is UTF-16 without a byte-order mark, set encoding = 'utf-16-le'."
+        ) from None
     except (BadZipFile, csv.Error, pa.ArrowException) as error:
         raise InputError(str(error)) from None
 

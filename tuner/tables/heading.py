@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from tuner.tables.cells import Grid
-from tuner.tables.numbers import MISSING_AMONG_NUMBERS, is_number
+from tuner.tables.numbers import is_number
 from tuner.tables.spellings import written_frequency
 
 MOST_LINES_UNDER = 15
@@ -34,15 +34,15 @@ class Heading:
         return sorted([*self.name_rows, *self.skipped_rows])
 
 
-def read_heading(grid: Grid, used: np.ndarray, start: int) -> Heading:
-    """The whole heading around the header at `start`. `used` are the grid's filled rows."""
+def read_heading(grid: Grid, used: np.ndarray, start: int, markers: frozenset[str]) -> Heading:
+    """The whole heading around the header at `start`. `used` are the filled rows; `markers` mean no value."""
     names = grid.row(used[start])
-    described = _count_descriptions(grid, used[start + 1 :])
+    described = _count_descriptions(grid, used[start + 1 :], markers)
     under = list(range(start + 1, start + 1 + described))
     # A line of years looks like data, so the first lines after the descriptions are tried as well.
     after = range(start + 1 + described, min(start + 3 + described, len(used) - 1))
-    for other in (start - 1, *under, *after, start - 2) if _are_incomplete(names) else ():
-        if other < 0:
+    for other in (start - 1, *under, *after, start - 2):
+        if other < 0 or not _could_complete(grid.row(used[other]), names):
             continue
         upper, lower = (grid.row(used[at]) for at in sorted((start, other)))
         if other in after and not _is_line_of_periods(lower, upper):
@@ -55,14 +55,15 @@ def read_heading(grid: Grid, used: np.ndarray, start: int) -> Heading:
             ):
                 joined, last = keys, last + 1
                 name_rows.append(last)
-            end = last + 1 + _count_descriptions(grid, used[last + 1 :])
+            end = last + 1 + _count_descriptions(grid, used[last + 1 :], markers)
             return Heading(joined, name_rows, [at for at in range(name_rows[0], end) if at not in name_rows])
     return Heading(names, [start], under)
 
 
-def _are_incomplete(names: list[str]) -> bool:
-    named = [name for name in names if name]
-    return len(set(named)) < len(named) or "" in names[1:]
+def _could_complete(row: list[str], names: list[str]) -> bool:
+    """Whether the row has a cell where a name is repeated or missing."""
+    counts = Counter(names)
+    return any(cell and (counts[name] > 1 or not name) for cell, name in zip(row[1:], names[1:], strict=True))
 
 
 def _is_line_of_periods(row: list[str], names: list[str]) -> bool:
@@ -105,7 +106,7 @@ def _names_of_keys(row: list[str], upper: list[str], lower: list[str], names: li
     return None if any(upper[: keys - 1] + lower[: keys - 1]) else row[:keys] + names[keys:]
 
 
-def _count_descriptions(grid: Grid, rows: np.ndarray) -> int:
+def _count_descriptions(grid: Grid, rows: np.ndarray, markers: frozenset[str]) -> int:
     """How many of the first `rows` describe the columns, with words where the data has numbers."""
     columns = grid.columns[:COLUMNS_SAMPLED]
     sample = list(
@@ -127,7 +128,7 @@ def _count_descriptions(grid: Grid, rows: np.ndarray) -> int:
     count = 0
     for position, row in enumerate(sample[: min(MOST_LINES_UNDER, len(sample) - 1)]):
         label = row[label_at]
-        words = [at for at in numeric if row[at].lower() not in MISSING_AMONG_NUMBERS]
+        words = [at for at in numeric if row[at].lower() not in markers]
         if not any(is_number(row[at]) for at in words):
             is_worded = len(words) > 1 or (len(words) == 1 and UNIT.fullmatch(row[words[0]]))
             if _holds_units(row) or (is_worded and all(is_description(position, at) for at in words)):
@@ -135,9 +136,9 @@ def _count_descriptions(grid: Grid, rows: np.ndarray) -> int:
                 continue
         if label.endswith(":") and not record[label_at].endswith(":"):
             count = position + 1
-        elif is_dated and label.lower() not in MISSING_AMONG_NUMBERS and not re.search(r"\d", label):
+        elif is_dated and label.lower() not in markers and not re.search(r"\d", label):
             count = position + 1  # such as "Multiplier" in the column of dates
-        elif label and any(is_number(row[at]) for at in words):
+        elif any(is_number(row[at]) for at in words):
             break
     return count
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from functools import cached_property
 
+import numpy as np
 import pyarrow.compute as pc
 
 from tuner.errors import InputError
@@ -31,9 +32,13 @@ class DecimalMarks:
         self._columns = {name: cells.take(slice(0, ROWS_HEARD)) for name, cells in columns.items()}
         self._markers, self._separator, self._stored = markers, separator, stored
 
-    def point_is_safe(self, name: str) -> bool:
+    def point_is_safe(self, name: str, numbers: np.ndarray) -> bool:
         """Whether nothing speaks against reading the column's 1.234 with a decimal point."""
-        if self._separator == ";" or self._stored_mark(name) == ",":
+        if (
+            self._separator == ";"
+            or self._stored_mark(name) == ","
+            or self._is_unlike_training(name, numbers)
+        ):
             return False
         return not self._has_commas or not ("," in self._proofs.values() or self._doubtful_commas)
 
@@ -52,7 +57,7 @@ class DecimalMarks:
             mark = self._as_stored(name, written)
         else:
             mark = self._as_neighbours(has_comma=comma_at is not None)
-        if mark is None:
+        if mark is None or self._other_mark_fits_better(name, written, mark):
             raise InputError(
                 f"{places.quote(cells, position)} may have a decimal mark or a thousands separator. "
                 "Set decimal = '.' or decimal = ','."
@@ -78,12 +83,19 @@ class DecimalMarks:
         """The training table's mark, unless this table was evidently saved another way."""
         known = {other: mark for other, mark in self._proofs.items() if other in self._stored.columns}
         changed = {mark for other, mark in known.items() if mark != self._stored_mark(other)}
-        if len(changed) == 1:
-            return changed.pop()
-        mark, column = self._stored_mark(name), self._stored.columns.get(name)
-        if mark and column and column.range and self._separator != self._stored.separator:
-            return None if is_far_outside(written.values(mark), column.range) else mark
-        return mark
+        return changed.pop() if len(changed) == 1 else self._stored_mark(name)
+
+    def _other_mark_fits_better(self, name: str, written: WrittenNumbers, mark: Mark) -> bool:
+        if mark in self._proofs.values() or not self._is_unlike_training(name, written.values(mark)):
+            return False
+        return not self._is_unlike_training(name, written.values("," if mark == "." else "."))
+
+    def _is_unlike_training(self, name: str, numbers: np.ndarray) -> bool:
+        """Whether the range speaks against a reading, where the training file's mark is no sure guide."""
+        column = self._stored.columns.get(name)
+        if self._stored_mark(name) and self._separator == self._stored.separator:
+            return False
+        return bool(column and column.range and is_far_outside(numbers, column.range))
 
     def _as_neighbours(self, has_comma: bool) -> Mark | None:
         proven = set(self._proofs.values())

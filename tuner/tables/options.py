@@ -24,6 +24,11 @@ class ReadOptions(BaseModel):
     day_first: bool | None = None
     frequency: Frequency | None = None
 
+    @property
+    def markers(self) -> frozenset[str]:
+        """`missing`, as cells are compared with it."""
+        return frozenset(str(marker).strip().lower() for marker in self.missing)
+
     @field_validator("encoding")
     @classmethod
     def _refuse_unknown_encodings(cls, encoding: str | None) -> str | None:

@@ -50,7 +50,7 @@ def find_outline(grid: Grid, options: ReadOptions, expect: Sequence[str]) -> Out
     used = np.flatnonzero(filled.any(axis=1))
     start, has_header = _find_start(grid, filled, used, options, expect)
     if has_header:
-        heading = read_heading(grid, used, start)
+        heading = read_heading(grid, used, start, MISSING_AMONG_NUMBERS | options.markers)
         start, rows = heading.rows[0], used[heading.rows[-1] + 1 :]
     else:
         heading, rows = Heading([""] * len(grid.columns), [], []), used[start:]

@@ -59,7 +59,7 @@ class ColumnReader:
         stored: TableSchema,
     ) -> None:
         self.options, self.places, self.stored = options, places, stored.columns
-        self.named_markers = frozenset(str(marker).strip().lower() for marker in options.missing)
+        self.named_markers = options.markers
         self.markers = MISSING_AMONG_NUMBERS | self.named_markers
         self.marks = DecimalMarks(columns, self.markers, separator, stored)
 
@@ -129,7 +129,7 @@ class ColumnReader:
             return numbers, None
         if self.options.decimal:
             return (numbers, ".") if self.options.decimal == "." else None
-        return None if in_doubt and not self.marks.point_is_safe(name) else (numbers, ".")
+        return None if in_doubt and not self.marks.point_is_safe(name, numbers) else (numbers, ".")
 
     def _plain_decimal_commas(self, cells: Cells) -> np.ndarray | None:
         """The same fast path for digits and commas, where an early cell shows that they are decimal."""

@@ -115,7 +115,7 @@ def _open_document_formats(path: Path, sheet: str) -> SheetFormats:
                     if vote := {"percentage": 2, "float": -1}.get(cell.get(VALUE_TYPE)):
                         votes.update(dict.fromkeys(range(column, column + repeats), vote))
                     if (height := int(cell.get(TABLE + "number-rows-spanned", 1))) > 1:
-                        width = int(cell.get(TABLE + "number-columns-spanned", 1))
+                        width = int(cell.get(TABLE + "number-columns-spanned", 1)) or 1
                         merged.append(((row, column), (row + height - 1, column + width - 1)))
                     column += repeats
                 if is_wanted:

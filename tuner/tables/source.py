@@ -58,10 +58,13 @@ def as_pandas(frame: Any) -> pd.DataFrame:
 
 
 def from_arrow(table: pa.Table) -> pd.DataFrame:
-    """Decimals become floats and dates timestamps, so that no column is left as Python objects."""
+    """Decimals become floats and dates timestamps, so that no column is left as Python objects.
+
+    The table is used up, which frees each of its columns once it is converted.
+    """
     for position, column in enumerate(table.schema):
         if pa.types.is_decimal(column.type):
             # Through text, because a direct cast can miss the nearest float.
             floats = table.column(position).cast(pa.string()).cast(pa.float64())
             table = table.set_column(position, column.name, floats)
-    return table.to_pandas(date_as_object=False, split_blocks=True, use_threads=False)
+    return table.to_pandas(date_as_object=False, split_blocks=True, use_threads=False, self_destruct=True)

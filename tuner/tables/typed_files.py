@@ -28,7 +28,7 @@ def read_typed_file(path: Path, options: ReadOptions) -> Source:
 def _parquet(path: Path, options: ReadOptions) -> pd.DataFrame:
     from pyarrow.parquet import ParquetFile
 
-    with ParquetFile(path) as file:
+    with ParquetFile(path, pre_buffer=False) as file:
         check_size(rows=file.metadata.num_rows, columns=file.metadata.num_columns)
         return from_arrow(file.read(use_threads=False))
 
