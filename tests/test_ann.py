@@ -143,7 +143,7 @@ def test_threads_memory_layout_and_processes_change_nothing():
     assert (
         subprocess.check_output([sys.executable, "-c", script], text=True).strip() == expected.tobytes().hex()
     )
-    assert len(mlp.train.signatures) == len(mlp.predict.signatures) == 1
+    assert len(mlp.train.dispatcher.signatures) == len(mlp.predict.dispatcher.signatures) == 1
 
 
 @pytest.mark.parametrize(

@@ -205,4 +205,4 @@ def test_threads_and_history_change_nothing():
     with ThreadPoolExecutor(4) as pool:
         together = list(pool.map(lambda candidate: evaluate(*candidate).scores, candidates[::-1]))
     np.testing.assert_array_equal(alone, together[::-1])
-    assert len(cart.grow_folds.signatures) == 1
+    assert len(cart.grow_folds.dispatcher.signatures) == 1

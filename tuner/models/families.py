@@ -65,9 +65,10 @@ def find_family(model: Any, task: "Task") -> Family:
 @cache
 def family_of(estimator_class: type) -> Family | None:
     """The bundled family whose estimator this is."""
-    package = estimator_class.__module__.split(".")[0]
+    path = f"{estimator_class.__module__}."
     for family in FAMILIES.values():
         for reference in filter(None, (family.classifier, family.regressor)):
-            if reference.startswith(f"{package}.") and reference.endswith(f":{estimator_class.__name__}"):
+            module, name = reference.split(":")
+            if name == estimator_class.__name__ and path.startswith(f"{module}."):
                 return family
     return None

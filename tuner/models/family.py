@@ -1,6 +1,7 @@
 """What every model family can be asked, with the answers that suit a plain scikit-learn estimator."""
 
 import inspect
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
 
 Params = dict[str, Any]
 
-FITS_WORTH_PROCESSES = 100
 TARGET_SCALERS = {
     "standard": "sklearn.preprocessing:StandardScaler",
     "minmax": "sklearn.preprocessing:MinMaxScaler",
@@ -66,7 +66,8 @@ class Family:
     libraries: tuple[str, ...] = ()  # that a served model needs, beyond scikit-learn
     is_readable: bool = False  # whether it has rules, or picks one feature
     uses_features: bool = True
-    holds_the_gil: bool = False
+    has_kernels: bool = False  # which Numba compiles on first use
+    fits_worth_processes: float = math.inf  # for one that holds the GIL: enough to pay for their start
     is_users: bool = False
 
     # What it can do
@@ -109,15 +110,17 @@ class Family:
 
     def needs_processes(self, fits: float, jobs: int) -> bool:
         """A user's class may crash. Others move only when there is enough work to pay for the start."""
-        return self.is_users or (self.holds_the_gil and jobs > 1 and fits >= FITS_WORTH_PROCESSES)
+        return self.is_users or (jobs > 1 and fits > self.fits_worth_processes)
 
     def warm_up(self, task: "Task") -> None:
         """Import and compile what its first fit needs, so that no trial or budget pays for it."""
-        self.estimator_class(task)
+        n_classes = 2 if task == "classification" else 0
+        X, y, source = np.eye(4), np.array([0, 1, 0, 1], np.int64 if n_classes else np.float64), np.arange(4)
         if self.evaluator:
-            rows = four_rows(task)
-            fold = Fold(rows.columns, rows.columns, rows.target, rows.source)
-            load(self.evaluator)([fold], 2 if task == "classification" else 0)({}, np.ones(4, dtype=bool))
+            load(self.evaluator)([Fold(X, X, y, source)], n_classes)({}, np.ones(4, dtype=bool))
+        elif self.has_kernels:
+            self.fit({}, Training(X, y, source), Setup(task, seed=0)).predict(X)
+        self.estimator_class(task)
 
     # Fitting
 
@@ -189,9 +192,3 @@ def load(reference: str) -> Any:
 @cache
 def parameters_of(function: Any) -> Mapping[str, inspect.Parameter]:
     return inspect.signature(function).parameters
-
-
-def four_rows(task: "Task") -> Training:
-    """The least that makes a family compile its kernels."""
-    target = np.array([0, 1, 0, 1], np.int64 if task == "classification" else np.float64)
-    return Training(np.eye(4), target, np.arange(4))

@@ -61,6 +61,5 @@ ANFIS = AnfisFamily(
     scaling="minmax",
     grid=("shape", "sets"),
     trusted_types=tuple(f"{kind.__module__}.{kind.__name__}" for kind in FITTED_TYPES),
-    holds_the_gil=True,
-    is_readable=True,
+    fits_worth_processes=500,
 )

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -14,7 +14,9 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from tuner.errors import InputError, suggest
-from tuner.models.ann import lanes, mlp
+from tuner.models import lanes
+from tuner.models.ann import mlp
+from tuner.models.checks import row_weights, whole_number
 
 GAINS = {"sigmoid": mlp.SIGMOID, "logistic": mlp.SIGMOID, "tanh": mlp.TANH, "relu": mlp.RELU}
 MOST_LAYERS = 100
@@ -55,13 +57,14 @@ class _Network(BaseEstimator):
 
     def _train(self, X: np.ndarray, targets: np.ndarray, row_weights: np.ndarray) -> None:
         widths, gain = self._widths(X.shape[1], targets.shape[1]), self._gain()
-        epochs = _count("epochs", self.epochs, MOST_EPOCHS)
+        epochs = whole_number("epochs", self.epochs, MOST_EPOCHS)
         if not (isinstance(self.alpha, Real) and 0 <= self.alpha <= MOST_ALPHA):
             raise InputError(f"alpha must be a number from 0 to {MOST_ALPHA:g}, not {self.alpha!r}.")
         weights = _generator(self.random_state).standard_normal(_n_weights(widths), np.float32)
         self.input_mean_, self.input_scale_ = _mean_and_scale(X)
         tables = self._inputs(X), _as_table(targets), _as_table(row_weights[:, None])
-        mlp.train(*tables, widths, gain, float(self.alpha), epochs, weights, mlp.workspace(widths, len(X)))
+        room = mlp.workspace(widths, len(X)), np.empty((5, len(weights)), np.float32)
+        mlp.train(*tables, widths, gain, float(self.alpha), epochs, weights, *room)
         self.widths_, self.gain_, self.weights_, self.n_iter_ = widths, gain, weights, epochs
 
     def _outputs(self, X: ArrayLike) -> np.ndarray:
@@ -84,10 +87,12 @@ class _Network(BaseEstimator):
     def _widths(self, inputs: int, outputs: int) -> np.ndarray:
         if isinstance(self.neurons, list | tuple):
             hidden = self.neurons
-            _count("The number of layers in neurons", len(hidden), MOST_LAYERS)
+            whole_number("The number of layers in neurons", len(hidden), MOST_LAYERS)
         else:
-            hidden = [self.neurons] * _count("layers", self.layers, MOST_LAYERS)
-        widths = np.array([inputs, *(_count("neurons", n, MOST_NEURONS) for n in hidden), outputs], np.int64)
+            hidden = [self.neurons] * whole_number("layers", self.layers, MOST_LAYERS)
+        widths = np.array(
+            [inputs, *(whole_number("neurons", n, MOST_NEURONS) for n in hidden), outputs], np.int64
+        )
         if (size := _n_weights(widths)) > MOST_WEIGHTS:
             raise InputError(
                 f"This network would have {size:,} weights, and the limit is {MOST_WEIGHTS:,}. "
@@ -116,12 +121,12 @@ class ANNRegressor(RegressorMixin, _Network):
     random_state : seeds the first weights. None draws a fresh seed.
     """
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         plain = _is_plain(X, 2) and _is_plain(y, 1) and np.shape(X)[0] == np.shape(y)[0]
         rows, target = validate_data(self, X, y, skip_check_array=plain, y_numeric=True, **AS_FLOATS)
         target = target.astype(np.float64)[:, None]
         mean, scale = _mean_and_scale(target)
-        self._train(rows, (target - mean) / scale, np.ones(len(rows)))
+        self._train(rows, (target - mean) / scale, row_weights(sample_weight, len(rows)))
         self.target_mean_, self.target_scale_ = mean.item(), scale.item() if np.ptp(target) else 0.0
         return self
 
@@ -153,13 +158,13 @@ class ANNClassifier(ClassifierMixin, _Network):
         )
         self.class_weight = class_weight
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         rows, labels = validate_data(self, X, y, **AS_FLOATS)
         check_classification_targets(labels)
         classes, codes = np.unique(labels, return_inverse=True)
-        self._train(
-            rows, codes[:, None] == np.arange(len(classes)), self._class_weights(classes, labels)[codes]
-        )
+        weights = row_weights(sample_weight, len(rows))
+        weights = weights * self._class_weights(classes, labels, weights)[codes]
+        self._train(rows, codes[:, None] == np.arange(len(classes)), weights)
         self.classes_ = classes
         return self
 
@@ -170,9 +175,11 @@ class ANNClassifier(ClassifierMixin, _Network):
         codes = self._outputs(X).argmax(axis=1)
         return self.classes_[codes]
 
-    def _class_weights(self, classes: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    def _class_weights(self, classes: np.ndarray, labels: np.ndarray, of_rows: np.ndarray) -> np.ndarray:
         try:
-            weights = compute_class_weight(self.class_weight, classes=classes, y=labels)
+            weights = compute_class_weight(
+                self.class_weight, classes=classes, y=labels, sample_weight=of_rows
+            )
         except (TypeError, ValueError) as error:
             raise InputError(f"class_weight cannot be used: {error}") from error
         if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.max() > 0):
@@ -186,16 +193,10 @@ def _is_plain(data: Any, ndim: int) -> bool:
     return is_array and data.ndim == ndim and data.size > 0 and bool(np.isfinite(data).all())
 
 
-def _count(name: str, value: Any, most: int, least: int = 1) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
-        raise InputError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}.")
-    return int(value)
-
-
 def _generator(random_state: Any) -> np.random.Generator:
     if random_state is None or isinstance(random_state, np.random.RandomState | np.random.Generator):
         return np.random.default_rng(random_state)
-    return np.random.default_rng(_count("random_state", random_state, MOST_SEED, least=0))
+    return np.random.default_rng(whole_number("random_state", random_state, MOST_SEED, least=0))
 
 
 def _n_weights(widths: np.ndarray) -> int:

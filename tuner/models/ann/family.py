@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from tuner.models.family import Family, Params, Setup, four_rows
+from tuner.models.family import Family, Params
 
 if TYPE_CHECKING:
     from tuner.evaluation.metrics import Task
@@ -14,16 +14,13 @@ class AnnFamily(Family):
     def baseline(self, task: "Task") -> Params:
         return {}
 
-    def warm_up(self, task: "Task") -> None:
-        rows = four_rows(task)
-        self.fit({"epochs": 1}, rows, Setup(task, seed=0)).predict(rows.columns)
-
 
 ANN = AnnFamily(
     "ann",
     "tuner.models.ann:ANNClassifier",
     "tuner.models.ann:ANNRegressor",
     imputation="flag",
+    has_kernels=True,
     grid=("layers", "neurons"),
     trusted_types=(
         "tuner.models.ann.estimator.ANNClassifier",

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from numba import uint64
 
-from tuner.models.ann.lanes import LANES, at_least, at_most, load, spread, store, table, total, where_positive
-from tuner.models.jit import kernel
+from tuner.models import jit
+from tuner.models.lanes import LANES, at_least, at_most, load, spread, store, table, total, where_positive
 
 BLOCK = 384  # rows in the network at once, few enough for its layers to stay in cache
 
@@ -27,8 +27,7 @@ NEGLIGIBLE = 1e-15
 INPUT_SCALE = 0.1  # small first weights start the network nearly linear, even on outlying rows
 MOST_ORTHOGONAL = 16  # neurons made orthogonal to each other; in wider layers chance does nearly as well
 
-# For functions that only kernels call and that allocate nothing: no wrappers, no reference counting.
-inner = kernel(fast=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False)
+inner = jit.inner()
 
 
 def workspace(widths: np.ndarray, rows: int) -> np.ndarray:
@@ -196,7 +195,7 @@ def _initialise(
             start += fan_in + 1
 
 
-@kernel(fast=False)
+@jit.kernel()
 def train(
     inputs: np.ndarray,
     targets: np.ndarray,
@@ -207,10 +206,13 @@ def train(
     epochs: int,
     weights: np.ndarray,
     units: np.ndarray,
+    memory: np.ndarray,
 ) -> None:
-    """Minimise the rows' weighted loss plus alpha / 2 times the squared weights, which come in as noise."""
+    """Minimise the rows' weighted loss plus alpha / 2 times the squared weights, which come in as noise.
+
+    `memory` is room for five numbers per weight.
+    """
     size, zero = len(weights), np.float32(0.0)
-    memory = np.empty((5, size), np.float32)
     gradient, block_gradient, previous, steps = memory[0], memory[1], memory[2], memory[3]
     penalties = memory[4]
     _initialise(widths, gain, alpha, weights, penalties)
@@ -235,7 +237,7 @@ def train(
             weights[i] -= sign * step
 
 
-@kernel(fast=False)
+@jit.kernel()
 def predict(
     inputs: np.ndarray,
     widths: np.ndarray,

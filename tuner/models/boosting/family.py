@@ -58,7 +58,7 @@ BOOSTING = Family(
     directions_param="monotonic_cst",
     trials=15,
     trusted_types=("sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",),
-    holds_the_gil=True,
+    fits_worth_processes=100,
 )
 LIGHTGBM = LightGbmFamily(
     "lightgbm",

@@ -11,15 +11,19 @@ FOREST = Family(
     directions_param="monotonic_cst",
     trials=15,
     trusted_types=("sklearn.tree._tree.Tree",),
-    holds_the_gil=True,
+    fits_worth_processes=100,
 )
 EXTRA_TREES = Family(
     "extra-trees",
-    "sklearn.ensemble:ExtraTreesClassifier",
-    "sklearn.ensemble:ExtraTreesRegressor",
+    "tuner.models.forest.extra_trees:ExtraTreesClassifier",
+    "tuner.models.forest.extra_trees:ExtraTreesRegressor",
     scaling="gaussian",  # its cuts are drawn evenly over a column's range, which one extreme ratio would fill
     imputation="flag",
     directions_param="monotonic_cst",
     trials=15,
-    trusted_types=("sklearn.tree._tree.Tree",),
+    has_kernels=True,
+    trusted_types=(
+        "tuner.models.forest.extra_trees.ExtraTreesClassifier",
+        "tuner.models.forest.extra_trees.ExtraTreesRegressor",
+    ),
 )

@@ -61,5 +61,6 @@ SVM = SvmFamily(
     own_params=("gamma_factor", "damp_redundancy"),
     optimizer="pso",
     trials=500,
+    has_kernels=True,
     trusted_types=("tuner.models.redundancy.RedundancyDamper",),
 )

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy import float32, int32
 
-from tuner.models.jit import kernel
+from tuner.models import jit
 
 LANES = 16  # rows are padded to whole vectors, so that no loop ends in scalar code
 BLOCK = 8  # columns are padded to whole blocks, each summed in one pass over a kernel row
@@ -32,9 +32,8 @@ MOST_FREE = 766  # coefficients that Newton's method may move at once
 RIDGE = 2e-7  # covers the rounding of kernel values, which can make their matrix indefinite
 
 
-# These allocate nothing, and counting references to their arrays would cost as much as their arithmetic.
-_helper = kernel(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
-_inlined = kernel(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True)
+_helper = jit.inner(fast=True)
+_inlined = jit.inner(fast=True, forceinline=True)
 # Numba compiles a helper anew for each literal or narrower integer that it is handed.
 _int64: Any = np.int64
 
@@ -226,7 +225,7 @@ def _last_index(rank: np.ndarray, width: int, wanted: int32) -> int:
     return _int64(found)
 
 
-@kernel(fast=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+@jit.inner()
 def _trade(rising: float, falling: float, step: float, ceiling: float, floor: float) -> tuple[float, float]:
     """Two coefficients after a step that ends early if either meets its stop.
 
@@ -379,7 +378,7 @@ def _adopt(newton: Newton, dual: Dual, shape: Shape, size: int) -> None:
         dual.pending[t] = 0
 
 
-@kernel(_nrt=False, inline="always")  # as a function of its own, all that it calls would compile once more
+@jit.inner(fast=True, inline="always")  # as a function of its own, all that it calls would compile once more
 def _solve(dual: Dual, newton: Newton, shape: Shape, tol: float, most_steps: int, use_newton: bool) -> None:
     """Take rounds of steps, turning to Newton's method whenever crawling has cost as much as it would."""
     _begin(dual, shape)
@@ -413,7 +412,7 @@ def _intercept(dual: Dual, shape: Shape) -> float:
     return total / n_free if n_free else (highest + lowest) / 2
 
 
-@kernel(_nrt=False, no_cfunc_wrapper=True)
+@jit.kernel(fast=True)
 def fit_and_vote(
     values: np.ndarray,
     targets: np.ndarray,

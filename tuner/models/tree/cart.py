@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tuner.models.jit import kernel
+from tuner.models import jit
 from tuner.models.tree.cuts import (
     GINI,
     ONE,
@@ -82,7 +82,7 @@ def predict_folds(tables: Tables, mask: np.ndarray, class_weights: np.ndarray, r
     return out
 
 
-@kernel(fast=False, _nrt=False)
+@jit.kernel()
 def grow_folds(
     tables: Tables,
     mask: np.ndarray,

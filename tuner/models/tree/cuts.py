@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import extending, types
 
-from tuner.models.jit import kernel
+from tuner.models import jit
 
 SQUARED_ERROR, GINI, ENTROPY = range(3)
 ROUNDING = 1e-13  # gains per unit of weight that differ by less are tied
@@ -27,8 +27,7 @@ uint64: Any = types.uint64
 intrinsic: Any = extending.intrinsic
 
 
-# For functions that only kernels call and that allocate nothing: no wrappers, no reference counting.
-inner = kernel(fast=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False)
+inner = jit.inner(forceinline=True)
 
 
 class Tables(NamedTuple):
