@@ -17,7 +17,7 @@ QUICK = {
     "tree": {"max_depth": 2, "min_samples_leaf": 20},
     "ann": {"epochs": 10},
     "anfis": {"epochs": 1, "clusters": 2},
-    "linear": {"splines": 3, "scaling": "gaussian"},
+    "linear": {"splines": 3, "scaling": "gaussian", "max_iter": 1000},
     "forest": {"n_estimators": 3},
     "extra-trees": {"n_estimators": 5},
     "boosting": {"max_iter": 3},
@@ -54,8 +54,6 @@ def nested_splits(n_rows, n_folds=4):
 @pytest.mark.parametrize(("n_classes", "weighted"), [(0, True), (2, True), (3, False)])
 @pytest.mark.parametrize("name", FAMILIES)
 def test_a_tested_split_is_the_exported_pipeline(name, n_classes, weighted):
-    if n_classes and FAMILIES[name].classifier is None:
-        pytest.skip("numbers only")
     dataset, (outer, _) = firms(200, n_classes, weighted), nested_splits(200)
     model, (train, test) = Model(FAMILIES[name], 0, dataset.classes, {"a": 1}), outer[0]
     mask = np.array([True, True, True, False, True])

@@ -11,13 +11,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from tuner.errors import InputError
-from tuner.models.folds import Fold, Training
+from tuner.models.folds import Fold, Outputs, Training
 from tuner.models.weights import resampled, times_class_weights
 
 if TYPE_CHECKING:
     from sklearn.pipeline import Pipeline
 
     from tuner.evaluation.metrics import Task
+    from tuner.models.anfis import MembershipCurves
 
 Params = dict[str, Any]
 
@@ -59,6 +60,7 @@ class Family:
     defaults: Params = field(default_factory=dict)  # where ours differ from the class's
     own_params: tuple[str, ...] = ()  # that the family takes away before the class sees them
     directions_param: str | None = None  # the class's parameter for a direction per column
+    weights_name: str = "sample_weight"  # of row weights, in the class's `fit`
     optimizer: str = "tpe"
     trials: int = 50
     grid: tuple[str, str] | None = None  # the two parameters that the report tabulates
@@ -66,6 +68,7 @@ class Family:
     libraries: tuple[str, ...] = ()  # that a served model needs, beyond scikit-learn
     is_readable: bool = False  # whether it has rules, or picks one feature
     uses_features: bool = True
+    is_readable: bool = False  # it has `rules`, which a run records
     has_kernels: bool = False  # which Numba compiles on first use
     fits_worth_processes: float = math.inf  # for one that holds the GIL: enough to pay for their start
     is_users: bool = False
@@ -155,11 +158,17 @@ class Family:
 
     def weights_param(self, estimator: Any) -> str | None:
         """The name under which its `fit` takes row weights. Without one, the rows are resampled."""
-        return "sample_weight" if "sample_weight" in parameters_of(type(estimator).fit) else None
+        return self.weights_name if self.weights_name in parameters_of(type(estimator).fit) else None
 
-    def labels_follow_scores(self, estimator: Any) -> bool:
-        """Whether it always predicts the class with the top score, so that one pass gives both."""
-        return not self.is_users and self.uses_features
+    def quick_outputs(self, estimator: Any, X: np.ndarray) -> Outputs | None:
+        """Its answers by a quicker way than `predict` and `predict_proba` in turn, if there is one.
+
+        The scores have a column for each of `estimator.classes_`.
+        """
+        if not (self.uses_features and hasattr(estimator, "predict_proba")):
+            return None
+        scores = estimator.predict_proba(X)[:, : len(estimator.classes_)]
+        return Outputs(estimator.classes_[scores.argmax(axis=1)], scores)
 
     # Reading a fitted pipeline
 
@@ -173,6 +182,10 @@ class Family:
     def coefficients(self, pipeline: "Pipeline") -> list[Coefficient]:
         """A linear model's terms, the most important first. Empty for any other model."""
         return []
+
+    def memberships(self, pipeline: "Pipeline", points: int) -> dict[str, "MembershipCurves"]:
+        """A fuzzy model's sets by feature, in the features' own units. Empty for any other model."""
+        return {}
 
     def chosen_feature(self, pipeline: "Pipeline") -> str | None:
         """The one feature that it picked, for a family that picks one."""

@@ -142,39 +142,42 @@ def predict_outputs(pipeline: Pipeline, features: pd.DataFrame, n_classes: int) 
 
 def outputs_of(estimator: Any, X: np.ndarray, n_classes: int) -> Outputs:
     """The answers of an estimator that was fitted on class codes or numbers."""
-    if n_classes and _labels_follow_scores(estimator):
-        own_scores = _finite(_class_scores(estimator, X))
-        prediction = estimator.classes_[own_scores.argmax(axis=1)]
-    else:
-        prediction = _finite(np.ravel(estimator.predict(X)))
-        if not n_classes:
-            return Outputs(prediction.astype(float))
-        has_scores = hasattr(estimator, "predict_proba") or hasattr(estimator, "decision_function")
-        if not (has_scores and hasattr(estimator, "classes_")):
-            return Outputs(prediction.astype(np.int64), np.eye(n_classes)[prediction.astype(np.int64)])
-        own_scores = _class_scores(estimator, X)
-    scores = np.zeros((len(X), n_classes))
-    scores[:, estimator.classes_] = own_scores[:, : len(estimator.classes_)]
-    return Outputs(prediction.astype(np.int64), scores)
-
-
-def _labels_follow_scores(estimator: Any) -> bool:
-    last = estimator[-1] if type(estimator) is Pipeline else estimator
-    family = family_of(type(last))
-    return family is not None and family.labels_follow_scores(last)
-
-
-def _class_scores(estimator: Any, X: np.ndarray) -> np.ndarray:
-    """A column per class of `estimator.classes_`: probabilities where the model has them."""
-    if hasattr(estimator, "predict_proba"):
-        return estimator.predict_proba(X)
-    return scores_from_decision(estimator.decision_function(X))
-
-
-def _finite(values: np.ndarray) -> np.ndarray:
-    if not np.isfinite(values).all():
+    if type(estimator) is Pipeline and len(estimator) > 1:
+        return outputs_of(estimator[-1], _transformed(estimator, X), n_classes)
+    if type(estimator).__name__ == "TransformedTargetRegressor":
+        scaled = outputs_of(estimator.regressor_, X, n_classes).prediction
+        return Outputs(np.ravel(estimator.transformer_.inverse_transform(scaled[:, None])))
+    family = family_of(type(estimator))
+    prediction, own_scores = (family and family.quick_outputs(estimator, X)) or _asked(
+        estimator, X, n_classes
+    )
+    if not np.isfinite(prediction if own_scores is None else own_scores).all():
         raise ValueError("the model predicted a value that is not finite")
-    return values
+    if not n_classes:
+        return Outputs(prediction.astype(float))
+    codes = prediction.astype(np.int64)
+    if own_scores is None:
+        return Outputs(codes, np.eye(n_classes)[codes])
+    scores = np.zeros((len(X), n_classes))
+    scores[:, estimator.classes_] = own_scores
+    return Outputs(codes, scores)
+
+
+def _transformed(pipeline: Pipeline, X: np.ndarray) -> np.ndarray:
+    for _, step in pipeline.steps[:-1]:
+        X = X if step in (None, "passthrough") else step.transform(X)
+    return X
+
+
+def _asked(estimator: Any, X: np.ndarray, n_classes: int) -> Outputs:
+    """With a score for each of `estimator.classes_`, where it has any: probabilities if it has those."""
+    prediction = np.ravel(estimator.predict(X))
+    if n_classes and hasattr(estimator, "classes_"):
+        if hasattr(estimator, "predict_proba"):
+            return Outputs(prediction, estimator.predict_proba(X))
+        if hasattr(estimator, "decision_function"):
+            return Outputs(prediction, scores_from_decision(estimator.decision_function(X)))
+    return Outputs(prediction)
 
 
 def join_outputs(parts: list[Outputs]) -> Outputs:

@@ -19,6 +19,7 @@ from tuner.models.screening import strongest
 SCALINGS = ("minmax", "standard", "rank", "gaussian", "none")
 IMPUTATIONS = ("median", "flag", "none")
 RARE_CATEGORIES = ("encode", "ignore")
+GAUSSIAN_INDICATOR = 3.0  # as tall beside normal scores as 1 is beside ranks
 
 
 class Preparer(TransformerMixin, BaseEstimator):
@@ -118,7 +119,10 @@ class Preparer(TransformerMixin, BaseEstimator):
                 categories.target_columns(np.asarray(y)),
             )
             encoded.append(categories.means_from_other_rows(places, len(levels), targets, weights))
-        return self._columns(X, encoded)
+        columns = self._columns(X, encoded)
+        with np.errstate(over="ignore", invalid="ignore"):
+            self.deviations_ = columns.std(axis=0)  # for weighing coefficients
+        return columns
 
     def transform(self, X: pd.DataFrame) -> np.ndarray:
         if X.columns.tolist() != self.columns_:
@@ -141,12 +145,19 @@ class Preparer(TransformerMixin, BaseEstimator):
         elif self.scaling != "none":
             numbers -= self.offset_
             numbers /= self.scale_
-        parts = [numbers, gaps[:, self.flagged_]]
-        parts += [categories.one_hot(X.iloc[:, at], levels) for at, levels in self.levels_]
+        indicators = [
+            gaps[:, self.flagged_],
+            *(categories.one_hot(X.iloc[:, at], levels) for at, levels in self.levels_),
+        ]
+        parts = [numbers, np.where(np.hstack(indicators), self.indicator_height, 0.0)]
         if encoded:
             offset, scale = self._encoding_units()
             parts.append((np.hstack(encoded) - offset) / scale)
         return np.concatenate(parts, axis=1, out=np.empty((len(X), len(self.source_))))
+
+    @property
+    def indicator_height(self) -> float:
+        return GAUSSIAN_INDICATOR if self.scaling == "gaussian" else 1.0
 
     def _encoding_units(self) -> tuple[np.ndarray, np.ndarray]:
         """The offset and scale that put the encoded columns on a par with the scaled numbers."""
@@ -189,7 +200,7 @@ class Preparer(TransformerMixin, BaseEstimator):
         return np.array(names, dtype=object)
 
     def is_indicator(self, column: int) -> bool:
-        """Whether it is a flag or a category's own column, and so 0 or 1."""
+        """Whether it is a flag or a category's own column, and so 0 or `indicator_height`."""
         n_encoded = sum(len(means.T) for _, _, means in self.encodings_)
         return len(self.numbers_) <= column < len(self.source_) - n_encoded
 

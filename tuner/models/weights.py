@@ -29,6 +29,8 @@ def balanced(target: np.ndarray, weights: np.ndarray | None, n_classes: int = 0)
 
 def times_class_weights(weights: np.ndarray, target: np.ndarray, class_weight: Any) -> np.ndarray:
     """Most of scikit-learn's estimators balance classes by their counts, which ignores row weights."""
+    if class_weight is None:
+        return weights
     if isinstance(class_weight, Mapping):
         factors = np.array([class_weight.get(code, 1.0) for code in range(target.max() + 1)])
     elif class_weight in ("balanced", "balanced_subsample"):

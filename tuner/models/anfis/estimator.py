@@ -15,6 +15,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from tuner.errors import InputError, suggest
+from tuner.models import checks
 from tuner.models.anfis.clustering import cluster_layout
 from tuner.models.anfis.consequents import LARGEST_SYSTEM, ExplicitForm, GramForm, cheaper_solver
 from tuner.models.anfis.fis import read_fis, write_fis
@@ -73,10 +74,12 @@ class ANFISRegressor(RegressorMixin, BaseEstimator):
         self.clusters = clusters
         self.random_state = random_state
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike, row_weights: ArrayLike | None = None) -> Self:
+        """`row_weights` weigh the squared errors. Where the sets start does not depend on them."""
         self._check_parameters()
         table, target = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
         target = target.astype(np.float64)
+        weights = checks.row_weights(row_weights, len(target))
         x, units = self._working_inputs(table, target)
         target /= units.target_scale
         terms = consequent_terms(x, self.order)
@@ -85,11 +88,11 @@ class ANFISRegressor(RegressorMixin, BaseEstimator):
         solver = cheaper_solver(len(target), counts, len(terms))
         untrained = Partition.start(str(self.shape), layout, counts, self.clusters is not None)
         if self.shrink_to == "linear":
-            prior = linear_prior(untrained, layout, x, target, self.order)
+            prior = linear_prior(untrained, layout, x, target, self.order, weights)
         else:
             prior = Prior(np.zeros(len(terms)), np.zeros((len(counts), max(counts))))
 
-        problem = Problem(x, terms, target, prior, self.ridge, solver)
+        problem = Problem(x, terms, target, prior, self.ridge, solver, weights)
         best, history = train(problem, untrained, layout, self.epochs, self.step)
         ranges = np.column_stack([x.min(axis=1), x.max(axis=1)])
         self.system_ = FuzzySystem(

@@ -33,15 +33,21 @@ class Problem:
     prior: Prior
     ridge: float
     solver: Solver
+    row_weights: np.ndarray
 
     def solve(self, premises: Partition) -> Epoch:
-        weights = premises.weights(self.x)
-        unexplained = self.target - self.prior.predict(weights, self.terms)
-        consequents, parts = self.solver(weights, premises.counts, self.terms, unexplained, self.ridge)
+        """A row's terms and target are multiplied by the root of its weight, and so are its errors."""
+        weights, roots = premises.weights(self.x), np.sqrt(self.row_weights)
+        unexplained = (self.target - self.prior.predict(weights, self.terms)) * roots
+        consequents, parts = self.solver(
+            weights, premises.counts, self.terms * roots, unexplained, self.ridge
+        )
         errors = parts[0].sum(axis=0) - unexplained
-        parts += weights * self.prior.by_choice[..., None]
+        parts += weights * self.prior.by_choice[..., None] * roots
         parts -= weights * parts.sum(axis=1, keepdims=True)  # what one choice gains, its group loses
-        return Epoch(premises, consequents, math.sqrt(errors @ errors / len(errors)), parts * errors)
+        return Epoch(
+            premises, consequents, math.sqrt(errors @ errors / self.row_weights.sum()), parts * errors
+        )
 
 
 def train(
@@ -66,22 +72,30 @@ def train(
     return best, history
 
 
-def linear_prior(premises: Partition, layout: Layout, x: np.ndarray, target: np.ndarray, order: int) -> Prior:
+def linear_prior(
+    premises: Partition,
+    layout: Layout,
+    x: np.ndarray,
+    target: np.ndarray,
+    order: int,
+    row_weights: np.ndarray,
+) -> Prior:
     """The least-squares plane. A zero-order rule has no slopes, so it takes the height at its centre."""
     if order:
-        slopes, intercept = _plane(x, target)
+        slopes, intercept = _plane(x, target, row_weights)
         return Prior(np.append(slopes, intercept), np.zeros((len(premises.counts), max(premises.counts))))
     centres = layout.centre[..., 0]
-    slopes, intercept = _plane((centres[:, None] @ premises.weights(x))[:, 0], target)
+    slopes, intercept = _plane((centres[:, None] @ premises.weights(x))[:, 0], target, row_weights)
     heights = slopes[:, None] * centres
     return Prior(np.array([intercept]), heights.sum(axis=0, keepdims=True) if premises.clustered else heights)
 
 
-def _plane(x: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, float]:
+def _plane(x: np.ndarray, target: np.ndarray, row_weights: np.ndarray) -> tuple[np.ndarray, float]:
     mean = x.mean(axis=1)
     # The column of ones sets the scale for COLLINEAR, even when no input varies.
     design = np.column_stack([x.T - mean, np.ones(len(target))])
-    fit = np.linalg.lstsq(design, target, rcond=COLLINEAR)[0]
+    roots = np.sqrt(row_weights)
+    fit = np.linalg.lstsq(design * roots[:, None], target * roots, rcond=COLLINEAR)[0]
     slopes = fit[:-1] * x.any(axis=1)  # a constant input is all zeros, and gets no rounding error for a slope
     return slopes, fit[-1] - slopes @ mean
 

@@ -9,14 +9,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from tuner.errors import InputError, suggest
-from tuner.models import lanes
+from tuner.models import checks, lanes
 from tuner.models.ann import mlp
-from tuner.models.checks import row_weights, whole_number
+from tuner.models.checks import whole_number
 
 GAINS = {"sigmoid": mlp.SIGMOID, "logistic": mlp.SIGMOID, "tanh": mlp.TANH, "relu": mlp.RELU}
 MOST_LAYERS = 100
@@ -121,12 +120,12 @@ class ANNRegressor(RegressorMixin, _Network):
     random_state : seeds the first weights. None draws a fresh seed.
     """
 
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike, row_weights: ArrayLike | None = None) -> Self:
         plain = _is_plain(X, 2) and _is_plain(y, 1) and np.shape(X)[0] == np.shape(y)[0]
         rows, target = validate_data(self, X, y, skip_check_array=plain, y_numeric=True, **AS_FLOATS)
         target = target.astype(np.float64)[:, None]
         mean, scale = _mean_and_scale(target)
-        self._train(rows, (target - mean) / scale, row_weights(sample_weight, len(rows)))
+        self._train(rows, (target - mean) / scale, checks.row_weights(row_weights, len(rows)))
         self.target_mean_, self.target_scale_ = mean.item(), scale.item() if np.ptp(target) else 0.0
         return self
 
@@ -158,12 +157,11 @@ class ANNClassifier(ClassifierMixin, _Network):
         )
         self.class_weight = class_weight
 
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike, row_weights: ArrayLike | None = None) -> Self:
         rows, labels = validate_data(self, X, y, **AS_FLOATS)
         check_classification_targets(labels)
         classes, codes = np.unique(labels, return_inverse=True)
-        weights = row_weights(sample_weight, len(rows))
-        weights = weights * self._class_weights(classes, labels, weights)[codes]
+        weights = checks.weights_of_labels(labels, row_weights, self.class_weight)
         self._train(rows, codes[:, None] == np.arange(len(classes)), weights)
         self.classes_ = classes
         return self
@@ -174,17 +172,6 @@ class ANNClassifier(ClassifierMixin, _Network):
     def predict(self, X: ArrayLike) -> np.ndarray:
         codes = self._outputs(X).argmax(axis=1)
         return self.classes_[codes]
-
-    def _class_weights(self, classes: np.ndarray, labels: np.ndarray, of_rows: np.ndarray) -> np.ndarray:
-        try:
-            weights = compute_class_weight(
-                self.class_weight, classes=classes, y=labels, sample_weight=of_rows
-            )
-        except (TypeError, ValueError) as error:
-            raise InputError(f"class_weight cannot be used: {error}") from error
-        if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.max() > 0):
-            raise InputError("class_weight must hold finite weights, none negative and not all zero.")
-        return weights
 
 
 def _is_plain(data: Any, ndim: int) -> bool:

@@ -20,6 +20,7 @@ ANN = AnnFamily(
     "tuner.models.ann:ANNClassifier",
     "tuner.models.ann:ANNRegressor",
     imputation="flag",
+    weights_name="row_weights",
     has_kernels=True,
     grid=("layers", "neurons"),
     trusted_types=(

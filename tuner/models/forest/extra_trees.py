@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
 from tuner.errors import InputError
-from tuner.models.checks import whole_number
+from tuner.models.checks import row_weights, whole_number
 from tuner.models.forest import kernel
 from tuner.models.weights import times_class_weights
 
@@ -122,7 +122,7 @@ class _ExtraTrees(BaseEstimator):
 class ExtraTreesRegressor(RegressorMixin, _ExtraTrees):
     def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
         self.target_mean_, self.target_scale_ = float(np.mean(y)), float(np.std(y)) or 1.0
-        weights = np.ones(len(y)) if sample_weight is None else sample_weight
+        weights = row_weights(sample_weight, len(y))
         self._grow(X, (y[None] - self.target_mean_) / self.target_scale_, weights)
         return self
 
@@ -158,9 +158,8 @@ class ExtraTreesClassifier(ClassifierMixin, _ExtraTrees):
 
     def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
         self.classes_ = np.unique(y)
-        weights = np.ones(len(y)) if sample_weight is None else sample_weight
-        if self.class_weight is not None:
-            weights = times_class_weights(weights, y, self.class_weight)
+        weights = row_weights(sample_weight, len(y))
+        weights = times_class_weights(weights, y, self.class_weight)
         told_apart = self.classes_[1:] if len(self.classes_) == 2 else self.classes_
         self._grow(X, y == told_apart[:, None], weights)
         return self

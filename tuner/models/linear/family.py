@@ -1,20 +1,22 @@
 """Logistic and ridge regression as a family."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 from sklearn.pipeline import Pipeline
 
-from tuner.errors import InputError
-from tuner.models.family import Family, Params, Setup
+from tuner.models.family import Coefficient, Family, Params, Setup
 from tuner.models.folds import Training
-from tuner.models.linear.splines import Ramps
+from tuner.models.linear.coefficients import coefficients_of
+from tuner.models.linear.signed import SignedLogistic, SignedRidge
+from tuner.models.linear.splines import Ramps, pieces_of
 
 if TYPE_CHECKING:
     from tuner.evaluation.metrics import Task
 
-MOST_PIECES = 100
+# scikit-learn's defaults, which are all that the signed estimators can do.
+UNSIGNED_UNLESS = {"l1_ratio": 0, "penalty": "l2", "fit_intercept": True, "positive": False}
 
 
 @dataclass(frozen=True)
@@ -24,14 +26,15 @@ class LinearFamily(Family):
             return {"alpha": 1e-9, "solver": "svd"}  # least squares that survives collinearity
         return {"class_weight": "balanced", "scaling": "rank", "imputation": "flag", "max_iter": 1000}
 
+    def honours_directions(self, params: Mapping[str, Any]) -> bool:
+        return all(params.get(name, usual) == usual for name, usual in UNSIGNED_UNLESS.items())
+
     def fit(self, params: Params, training: Training, setup: Setup) -> Any:
         params = dict(params)
-        pieces = params.pop("splines", None) or 0
-        if not (isinstance(pieces, Integral) and 0 <= int(pieces) <= MOST_PIECES):
-            raise InputError(f"splines must be a whole number from 0 to {MOST_PIECES}, not {pieces!r}.")
-        if int(pieces) < 2:
+        pieces = pieces_of(params.pop("splines", None))
+        if pieces == 1:
             return super().fit(params, training, setup)
-        ramps = Ramps(int(pieces)).fit(training.columns)
+        ramps = Ramps(pieces).fit(training.columns)
         bent = replace(
             training,
             columns=ramps.transform(training.columns),
@@ -40,12 +43,27 @@ class LinearFamily(Family):
         )
         return Pipeline([("splines", ramps), ("model", super().fit(params, bent, setup))])
 
+    def build(self, params: Params, training: Training, setup: Setup) -> Any:
+        if training.directions is None or not self.honours_directions(params):
+            return super().build(params, training, setup)
+        signed = SignedLogistic if setup.task == "classification" else SignedRidge
+        own = {name: params[name] for name in ("C", "alpha", "class_weight") if name in params}
+        return signed(training.directions.tolist(), **own)
+
+    def coefficients(self, pipeline: Pipeline) -> list[Coefficient]:
+        return coefficients_of(pipeline)
+
 
 LINEAR = LinearFamily(
     "linear",
     "sklearn.linear_model:LogisticRegression",
     "sklearn.linear_model:Ridge",
+    evaluator="tuner.models.linear.evaluator:LogisticFolds",
     own_params=("splines",),
     trials=20,
-    trusted_types=("tuner.models.linear.splines.Ramps",),
+    trusted_types=(
+        "tuner.models.linear.splines.Ramps",
+        "tuner.models.linear.signed.SignedLogistic",
+        "tuner.models.linear.signed.SignedRidge",
+    ),
 )

@@ -5,6 +5,15 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 
+from tuner.models.checks import whole_number
+
+MOST_PIECES = 100
+
+
+def pieces_of(splines: Any) -> int:
+    """From the `splines` parameter. One piece is a straight line."""
+    return max(1, whole_number("splines", splines or 0, MOST_PIECES, least=0))
+
 
 class Ramps(TransformerMixin, BaseEstimator):
     """Cuts each column into ramps that add up to it. Each rises between two knots, and is flat elsewhere.

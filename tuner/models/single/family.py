@@ -41,8 +41,10 @@ SINGLE = SingleFamily(
     "tuner.models.single.estimator:SingleClassifier",
     "tuner.models.single.estimator:SingleRegressor",
     scaling="gaussian",
+    imputation="flag",
     directions_param="directions",
     trials=1,
+    is_readable=True,
     trusted_types=(
         "tuner.models.single.estimator.SingleClassifier",
         "tuner.models.single.estimator.SingleRegressor",

@@ -8,12 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from tuner.models.checks import row_weights
 from tuner.models.folds import Fold, Outputs, scores_from_decision
 from tuner.models.redundancy import damping, likeness
 from tuner.models.svm import smo
-from tuner.models.svm.family import AMPLE_ITERATIONS, iteration_limit
+from tuner.models.svm.family import AMPLE_ITERATIONS, iteration_limit, landmarks_for
+from tuner.models.weights import times_class_weights
 
-OWN_DEFAULTS = {"gamma_factor": 1.0, "damp_redundancy": False}
+OWN_DEFAULTS = {"gamma_factor": 1.0, "damp_redundancy": False, "landmarks": "auto"}
 SHARED_DEFAULTS = {"kernel": "rbf", "C": 1.0, "gamma": "scale", "tol": 1e-3, **OWN_DEFAULTS}
 SVC_DEFAULTS = {**SHARED_DEFAULTS, "class_weight": None}
 SVR_DEFAULTS = {**SHARED_DEFAULTS, "epsilon": 0.1}
@@ -47,6 +49,7 @@ class SvmFolds:
         self._targets = np.zeros((len(folds), 0 if n_classes else self._most_rows), np.float32)
         self._counts = np.zeros((len(folds), max(n_classes, 2)), np.int64)
         self._target_centre = np.zeros(len(folds))
+        self._weights, self._balanced = np.zeros((2, len(folds), self._most_rows))
         with np.errstate(over="ignore", invalid="ignore"):  # what overflows is declined when it is used
             for index, fold in enumerate(folds):
                 self._store(index, fold)
@@ -56,17 +59,20 @@ class SvmFolds:
         self._present = (self._counts > 0)[self._fold_of_row]
         n_present = np.count_nonzero(self._counts, axis=1)
         self._has_two_classes = (n_present == 2)[self._fold_of_row, None]
-        self._balanced = self._n_train[:, None] / (n_present[:, None] * np.maximum(self._counts, 1))
         self._can_fit = n_present.min() >= 2 if n_classes else np.abs(self._targets).max() < LARGEST_VALUE
-        self._can_fit &= folds[0].weights is None
 
     def _store(self, index: int, fold: Fold) -> None:
         """Neither kernel's machine changes when the data is shifted, so centre it to spare float32."""
+        weights = row_weights(fold.weights, len(fold.train))
         if self._n_classes:
-            train = fold.train[np.argsort(fold.target, kind="stable")]
+            order = np.argsort(fold.target, kind="stable")
+            train = fold.train[order]
+            self._balanced[index, : len(train)] = times_class_weights(weights, fold.target, "balanced")[order]
+            self._weights[index, : len(train)] = weights[order]
             self._counts[index] = np.bincount(fold.target, minlength=self._counts.shape[1])
         else:
             train = fold.train
+            self._weights[index, : len(train)] = weights
             self._counts[index, 0] = len(train)
             self._target_centre[index] = np.median(fold.target)
             self._targets[index, : len(train)] = fold.target - self._target_centre[index]
@@ -84,6 +90,8 @@ class SvmFolds:
         settings = {**defaults, **params}
         if not (self._can_fit and settings.keys() == defaults.keys() and _is_covered(settings)):
             return None
+        if landmarks_for(settings, self._most_rows):
+            return None
         kept = np.append(mask, False)[self._source]  # a source of -1 marks padding
         n_columns = kept.sum(axis=1)
         if not n_columns.all():
@@ -99,12 +107,12 @@ class SvmFolds:
             values, mean, variance = values * damped, np.zeros_like(mean), variance * damped[:, :, 0] ** 2
         gammas = _gammas(settings, mean, variance, kept)
         typical_kernel = variance.sum(axis=1, where=kept).max() if settings["kernel"] == "linear" else 1
-        if settings["C"] * typical_kernel > LARGEST_TERM:
+        weights = self._balanced if settings.get("class_weight") else self._weights
+        if settings["C"] * weights.sum() / self._n_train.sum() * typical_kernel > LARGEST_TERM:
             return None
         if (np.sqrt(gammas) * np.maximum(reach, 1 / LARGEST_VALUE)).max() > MOST_KERNEL_WIDTHS:
             return None
 
-        weights = self._balanced if settings.get("class_weight") else np.ones_like(self._balanced)
         votes, margins = np.zeros((2, *self._present.shape))
         smo.fit_and_vote(
             values,

@@ -1,20 +1,29 @@
-"""scikit-learn's SVC and SVR as a family."""
+"""scikit-learn's SVC and SVR as a family, with an approximate kernel for many rows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from sklearn.pipeline import Pipeline
 
 from tuner.errors import InputError
-from tuner.models.family import Family, Params, Setup
-from tuner.models.folds import Training
+from tuner.models.checks import whole_number
+from tuner.models.family import Family, Params, Setup, parameters_of
+from tuner.models.folds import Outputs, Training, scores_from_decision
 from tuner.models.redundancy import RedundancyDamper
+from tuner.models.svm.landmarks import LandmarkSVC, LandmarkSVR
+from tuner.models.svm.rbf import rbf_times
 
 if TYPE_CHECKING:
     from tuner.evaluation.metrics import Task
 
 AMPLE_ITERATIONS = 1_000_000
+MOST_EXACT_ROWS = 6000
+USUAL_LANDMARKS = 400
+MOST_LANDMARKS = 10_000
+FEWEST_ROWS_FOR_PRODUCTS = 1000  # to predict; libsvm is quick enough for fewer
+MOST_KERNEL_WIDTHS = 1e3  # across the support vectors, or the products would lose their digits
 
 
 def iteration_limit(n_rows: int) -> int:
@@ -22,10 +31,22 @@ def iteration_limit(n_rows: int) -> int:
     return max(AMPLE_ITERATIONS, 100 * n_rows)
 
 
+def landmarks_for(params: Mapping[str, Any], n_rows: int) -> int:
+    """How many rows the kernel is taken to, or 0 for the exact machine."""
+    wanted = params.get("landmarks", "auto")
+    if wanted == "auto":
+        wanted = USUAL_LANDMARKS if n_rows > MOST_EXACT_ROWS else 0
+    count = whole_number("landmarks", wanted or 0, MOST_LANDMARKS, least=0)
+    return count if count < n_rows and params.get("kernel", "rbf") == "rbf" else 0
+
+
 @dataclass(frozen=True)
 class SvmFamily(Family):
     def baseline(self, task: "Task") -> Params:
         return {"class_weight": "balanced"} if task == "classification" else {"target_scaling": "standard"}
+
+    def from_format_1(self, params: Mapping[str, Any]) -> Params:
+        return {"landmarks": 0, **super().from_format_1(params)}
 
     def check_parameters(self, names: Sequence[str]) -> None:
         if "gamma" in names and "gamma_factor" in names:
@@ -41,14 +62,42 @@ class SvmFamily(Family):
 
     def build(self, params: Params, training: Training, setup: Setup) -> Any:
         X = training.columns
-        params = {"max_iter": iteration_limit(len(X)), **params}
+        landmarks = landmarks_for(params, len(X))
+        params = {name: value for name, value in params.items() if name != "landmarks"}
         if (factor := params.pop("gamma_factor", None)) is not None:
-            params["gamma"] = float(factor / (X.shape[1] * X.var() or 1.0))
-        return super().build(params, training, setup)
+            params["gamma"] = _scaled_gamma(factor, X)
+        if not landmarks:
+            return super().build({"max_iter": iteration_limit(len(X)), **params}, training, setup)
+        gamma = params.get("gamma", "scale")
+        if isinstance(gamma, str):
+            params["gamma"] = 1 / X.shape[1] if gamma == "auto" else _scaled_gamma(1.0, X)
+        machine = LandmarkSVC if setup.task == "classification" else LandmarkSVR
+        own = {name: value for name, value in params.items() if name in parameters_of(machine)}
+        return machine(landmarks, **{"random_state": setup.seed, **own})
 
-    def labels_follow_scores(self, estimator: Any) -> bool:
-        """More than two classes vote, and may tie."""
-        return len(estimator.classes_) == 2 and not hasattr(estimator, "predict_proba")
+    def quick_outputs(self, estimator: Any, X: np.ndarray) -> Outputs | None:
+        """More than two classes vote, which scikit-learn is left to do."""
+        if not hasattr(estimator, "classes_"):
+            answers = _decision_by_products(estimator, X)
+            return None if answers is None else Outputs(answers)
+        if len(estimator.classes_) > 2 or hasattr(estimator, "predict_proba"):
+            return None
+        decision = _decision_by_products(estimator, X)
+        decision = estimator.decision_function(X) if decision is None else decision
+        return Outputs(estimator.classes_[(decision >= 0).astype(int)], scores_from_decision(decision))
+
+
+def _scaled_gamma(factor: float, X: np.ndarray) -> float:
+    return float(factor / (X.shape[1] * X.var() or 1.0))
+
+
+def _decision_by_products(machine: Any, X: np.ndarray) -> np.ndarray | None:
+    vectors = machine.support_vectors_
+    if len(X) < FEWEST_ROWS_FOR_PRODUCTS or machine.kernel != "rbf" or not len(vectors):
+        return None
+    if np.sqrt(machine._gamma) * np.ptp(vectors, axis=0).max() > MOST_KERNEL_WIDTHS:
+        return None
+    return rbf_times(X, vectors, machine._gamma, machine.dual_coef_.T)[:, 0] + machine.intercept_[0]
 
 
 SVM = SvmFamily(
@@ -58,9 +107,13 @@ SVM = SvmFamily(
     evaluator="tuner.models.svm.evaluator:SvmFolds",
     scaling="rank",
     imputation="flag",
-    own_params=("gamma_factor", "damp_redundancy"),
+    own_params=("gamma_factor", "damp_redundancy", "landmarks"),
     optimizer="pso",
     trials=500,
     has_kernels=True,
-    trusted_types=("tuner.models.redundancy.RedundancyDamper",),
+    trusted_types=(
+        "tuner.models.redundancy.RedundancyDamper",
+        "tuner.models.svm.landmarks.LandmarkSVC",
+        "tuner.models.svm.landmarks.LandmarkSVR",
+    ),
 )

@@ -434,7 +434,7 @@ def fit_and_vote(
     """Fit a machine per fold and pair of classes, adding to each held-out row's `votes` and `margins`.
 
     `values` is folds by columns by rows: training rows sorted by class, then held-out rows. `costs` is C
-    for each fold and class. Regression has `targets`, and two classes of which the second is empty;
+    for each fold and row. Regression has `targets`, and two classes of which the second is empty;
     its predictions are the first's margins.
     """
     regression = targets.size > 0
@@ -448,9 +448,10 @@ def fit_and_vote(
                 shape = Shape(n_a + n_b, n_columns[fold], gammas[fold], epsilon)
                 for t in range(shape.rows):
                     dual.origin[t] = starts[a] + t if t < n_a else starts[b] + t - n_a
+                    cost = costs[fold, dual.origin[t]]
                     dual.residual[t] = targets[fold, t] if regression else 1 if t < n_a else -1
-                    dual.upper[t] = costs[fold, a] if t < n_a else 0
-                    dual.lower[t] = 0 if t < n_a and not regression else -costs[fold, b]
+                    dual.upper[t] = cost if t < n_a else 0
+                    dual.lower[t] = 0 if t < n_a and not regression else -cost
                 _gather(dual, shape, values[fold], columns[fold])
                 _solve(dual, newton, shape, tol, most_steps, use_newton)
                 intercept = _intercept(dual, shape)

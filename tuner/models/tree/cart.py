@@ -71,6 +71,7 @@ def predict_folds(tables: Tables, mask: np.ndarray, class_weights: np.ndarray, r
         purity=np.empty((n_outputs, n_rows + 1)),
         logs=tables.logs,
         sides=np.empty((2, n_outputs), np.uint64),
+        left=np.empty(n_outputs),
         rare_rows=np.empty(n_rare + 1, np.uint32),
         before=np.empty((n_words, 2), np.uint64),
         places=np.empty((n_columns, n_rare), np.int32),
@@ -95,10 +96,10 @@ def grow_folds(
     nodes, criterion, done = tree.nodes, rules.criterion, 0
     for fold in range(len(tables.sizes)):
         n_train, n_held, target = tables.sizes[fold, 0], tables.sizes[fold, 1], tables.target[fold]
-        price = rules.ccp_alpha * n_train
+        price, weights = rules.ccp_alpha * n_train, tables.weights[fold]
         columns = tree.columns[: _plant(tree, n_train, n_held, tables.source[fold], mask)]
         _weigh_classes(classes, class_weights[fold], n_train, criterion)
-        _summarise(nodes[0], tree.rows, target, criterion, classes.weight, tree.values[0])
+        _summarise(nodes[0], tree.rows, target, weights, criterion, classes.weight, tree.values[0])
         count, level = 1, 0 if len(columns) else -1
         while level >= 0:
             index, bits = tree.waiting[level], tree.bits[level]
@@ -112,7 +113,9 @@ def grow_folds(
             node.left, count = count, count + 2
             small, large = _split(node, rows, cut, tables.values[fold, column], nodes, tree.held)
             for child in (small, large):
-                _summarise(nodes[child], tree.rows, target, criterion, classes.weight, tree.values[child])
+                _summarise(
+                    nodes[child], tree.rows, target, weights, criterion, classes.weight, tree.values[child]
+                )
             if _may_split(nodes[small], rules, price) or _may_split(nodes[large], rules, price):
                 level += 2
                 tree.waiting[level - 1], tree.waiting[level] = large, small
@@ -157,24 +160,26 @@ def _summarise(
     node: Any,
     rows: np.ndarray,
     target: np.ndarray,
+    weights: np.ndarray,
     criterion: int,
     class_weight: np.ndarray,
     value: np.ndarray,
 ) -> None:
-    """Set the node's weight and loss, and `value` to its mean or its count of each class."""
+    """Set the node's weight and loss, and `value` to its mean or its weighted count of each class."""
     weight = loss = 0.0
     for output in range(len(value)):
         value[output] = 0.0
     if criterion == SQUARED_ERROR:
-        total, weight = 0.0, node.end - node.start
+        total = 0.0
         for i in range(node.start, node.end):
-            total += target[rows[i]]
+            weight += weights[rows[i]]
+            total += weights[rows[i]] * target[rows[i]]
         value[0] = mean = total / weight
         for i in range(node.start, node.end):
-            loss += (target[rows[i]] - mean) * (target[rows[i]] - mean)
+            loss += weights[rows[i]] * (target[rows[i]] - mean) * (target[rows[i]] - mean)
     else:
         for i in range(node.start, node.end):
-            value[uint64(target[rows[i]])] += 1.0
+            value[uint64(target[rows[i]])] += weights[rows[i]]
         for label in range(len(value)):
             weight += value[label] * class_weight[label]
         for label in range(len(value)):

@@ -39,6 +39,8 @@ class Tables(NamedTuple):
     ones: np.ndarray  # uint64 [fold, column, word]: a bit for each rank whose target is 1
     rare_ranks: np.ndarray  # int32 [fold, column, k]: with two classes, the ranks of the rarer (0 if even)
     target: np.ndarray  # float64 [fold, row]: numbers or class codes
+    weights: np.ndarray  # float64 [fold, row], 1 on average
+    is_weighted: bool  # if not, the weights are all 1 and classes can be counted
     source: np.ndarray  # int64 [fold, column]: the feature behind a column; -1 if it cannot be cut
     sizes: np.ndarray  # int64 [fold, 2]: training rows, held-out rows
     logs: np.ndarray  # float64: 0, then log2 of 1, 2, ... up to one past the most training rows
@@ -62,6 +64,7 @@ class Classes(NamedTuple):
     purity: np.ndarray  # float64 [class, n]: what n rows of a class add to a side's purity
     logs: np.ndarray
     sides: np.ndarray  # uint64 [2, class]: rows left and right of a cut
+    left: np.ndarray  # float64 [class]: the row weights left of a cut
     rare_rows: np.ndarray  # uint32: a node's rows of the rarer of two classes
     before: np.ndarray  # uint64 [word, 2]: a node's rows, and its rare rows, in the words before
     places: np.ndarray  # int32 [slot, k]: the place of the k-th rare row among a node's sorted rows
@@ -88,15 +91,28 @@ def _list_rows(bits: np.ndarray, order: np.ndarray, rows: np.ndarray) -> None:
 
 @inner
 def _scan_numbers(
-    rows: np.ndarray, values: np.ndarray, target: np.ndarray, mean: float, leaf: int, best: float
+    node: Any,
+    rows: np.ndarray,
+    values: np.ndarray,
+    target: np.ndarray,
+    weights: np.ndarray,
+    mean: float,
+    leaf: int,
+    best: float,
 ) -> tuple[float, int]:
     """The gain and left size of the best cut of these sorted rows; a size of 0 if none beats `best`."""
-    size, cut, distance = len(rows), 0, 0.0
+    size, cut, distance, weight = len(rows), 0, 0.0, 0.0
     for left in range(1, size - leaf + 1):
         row = rows[uint64(left - 1)]
-        distance += target[row] - mean
-        spread, balance = distance * distance * size, left * (size - left)
-        if spread > best * balance and left >= leaf and values[rows[left]] > values[row] + LEAST_GAP:
+        distance += weights[row] * (target[row] - mean)
+        weight += weights[row]
+        spread, balance = distance * distance * node.weight, weight * (node.weight - weight)
+        if (
+            spread > best * balance
+            and balance > 0
+            and left >= leaf
+            and values[rows[left]] > values[row] + LEAST_GAP
+        ):
             best, cut = spread / balance, left
     return best, cut
 
@@ -152,6 +168,49 @@ def _scan_classes(
         if gain > best:
             best, cut = gain, left
     return best, cut
+
+
+@inner
+def _scan_weighted_classes(
+    node: Any,
+    rows: np.ndarray,
+    values: np.ndarray,
+    target: np.ndarray,
+    weights: np.ndarray,
+    totals: np.ndarray,
+    classes: Classes,
+    rules: Rules,
+    best: float,
+) -> tuple[float, int]:
+    """As `_scan_classes`, where rows cannot be counted because each has a weight of its own."""
+    on_left, leaf, cut, weight = classes.left, rules.min_samples_leaf, 0, 0.0
+    for label in range(len(totals)):
+        on_left[label] = 0.0
+    for left in range(1, len(rows) - leaf + 1):
+        row, following = rows[uint64(left - 1)], rows[uint64(left)]
+        moved = uint64(int64(target[row]))
+        on_left[moved] += weights[row]
+        weight += weights[row] * classes.weight[moved]
+        if left < leaf or values[following] <= values[row] + LEAST_GAP or weight >= node.weight:
+            continue
+        # Within a run of one class, the gain is convex: the best cut is at one of the run's ends.
+        if leaf < left < len(rows) - leaf and target[following] == target[row]:
+            before, after = rows[uint64(left - 2)], rows[uint64(left + 1)]
+            if values[row] > values[before] + LEAST_GAP and values[after] > values[following] + LEAST_GAP:
+                continue
+        left_purity = right_purity = 0.0
+        for label in range(len(totals)):
+            left_purity += _purity(on_left[label] * classes.weight[label], rules.criterion)
+            right_purity += _purity((totals[label] - on_left[label]) * classes.weight[label], rules.criterion)
+        gain = _gain(node, weight, left_purity, right_purity, rules.criterion)
+        if gain > best:
+            best, cut = gain, left
+    return best, cut
+
+
+@inner
+def _purity(weight: float, criterion: int) -> float:
+    return weight * (weight if criterion == GINI or weight <= 0 else np.log2(weight))
 
 
 @inner
@@ -271,7 +330,8 @@ def best_cut(
     rules: Rules,
 ) -> tuple[float, int, int]:
     """The gain, column and left size (0 for no cut) of the node's best cut. Sorts `rows` by that column."""
-    target, screened = tables.target[fold], len(value) == 2
+    target, weights = tables.target[fold], tables.weights[fold]
+    screened = len(value) == 2 and not tables.is_weighted
     highest, first_slot, rare = np.inf, int64(0), int64(value[-1] < value[0])
     if screened:
         highest, first_slot = _screen(node, rare, rows, bits, columns, tables, fold, classes, rules)
@@ -285,7 +345,13 @@ def best_cut(
         listed, values = slot, tables.values[fold, columns[slot]]
         _list_rows(bits[slot], tables.order[fold, columns[slot]], rows)
         if rules.criterion == SQUARED_ERROR:
-            best, cut = _scan_numbers(rows, values, target, value[0], rules.min_samples_leaf, best)
+            best, cut = _scan_numbers(
+                node, rows, values, target, weights, value[0], rules.min_samples_leaf, best
+            )
+        elif tables.is_weighted:
+            best, cut = _scan_weighted_classes(
+                node, rows, values, target, weights, value, classes, rules, best
+            )
         else:
             best, cut = _scan_classes(node, rows, values, target, value, classes, rules, best)
         if cut:

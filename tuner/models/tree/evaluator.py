@@ -9,6 +9,7 @@ import numpy as np
 
 from tuner.models.folds import Fold, Outputs
 from tuner.models.tree import cart, cuts
+from tuner.models.weights import balanced
 
 CLASS_CRITERIA = {"gini": cuts.GINI, "entropy": cuts.ENTROPY, "log_loss": cuts.ENTROPY}
 NUMBER_CRITERIA = {"squared_error": cuts.SQUARED_ERROR}
@@ -33,14 +34,16 @@ class TreeFolds:
     def __init__(self, folds: Sequence[Fold], n_classes: int) -> None:
         self._n_classes = n_classes
         self._tables = _tabulate(folds, n_classes)
-        self._fits_float32 = bool(np.isfinite(self._tables.values).all()) and folds[0].weights is None
+        self._fits_float32 = bool(np.isfinite(self._tables.values).all())
         self._n_features = self._tables.source.max(initial=-1) + 1
         self._criteria = CLASS_CRITERIA if n_classes else NUMBER_CRITERIA
         self._defaults = {**DEFAULTS, "criterion": "gini" if n_classes else "squared_error"}
         self._class_weights: dict[str | None, np.ndarray] = {None: np.ones((len(folds), max(n_classes, 1)))}
         if n_classes:
             self._defaults["class_weight"] = None
-            self._class_weights["balanced"] = np.array([_balanced(fold.target, n_classes) for fold in folds])
+            self._class_weights["balanced"] = np.array(
+                [balanced(fold.target, _unit_weights(fold), n_classes) for fold in folds]
+            )
 
     def __call__(self, params: Mapping[str, Any], mask: np.ndarray) -> Outputs | None:
         rules, weighting = self._rules(params), params.get("class_weight")
@@ -76,9 +79,8 @@ def _is_count(value: Any, least: int) -> bool:
     return isinstance(value, Integral) and least <= int(value) <= UNLIMITED
 
 
-def _balanced(target: np.ndarray, n_classes: int) -> np.ndarray:
-    counts = np.bincount(target, minlength=n_classes)
-    return len(target) / (np.count_nonzero(counts) * np.maximum(counts, 1))
+def _unit_weights(fold: Fold) -> np.ndarray:
+    return np.ones(len(fold.target)) if fold.weights is None else fold.weights / fold.weights.mean()
 
 
 def _tabulate(folds: Sequence[Fold], n_classes: int) -> cuts.Tables:
@@ -92,6 +94,8 @@ def _tabulate(folds: Sequence[Fold], n_classes: int) -> cuts.Tables:
         ones=np.zeros((*shape, n_rows // 64 + 1), np.uint64),
         rare_ranks=np.zeros((*shape, n_rows // 2 if n_classes == 2 else 0), np.int32),
         target=np.zeros((len(folds), n_rows)),
+        weights=np.zeros((len(folds), n_rows)),
+        is_weighted=any(fold.weights is not None for fold in folds),
         source=np.full(shape, -1, np.int64),
         sizes=sizes,
         logs=np.log2(np.maximum(np.arange(n_rows + 2), 1)),
@@ -109,6 +113,7 @@ def _tabulate(folds: Sequence[Fold], n_classes: int) -> cuts.Tables:
         tables.order[index, :columns, :rows] = order
         np.put_along_axis(tables.rank[index, :columns], order, np.arange(rows), axis=1)
         tables.target[index, :rows] = fold.target
+        tables.weights[index, :rows] = _unit_weights(fold)
         tables.source[index, :columns] = np.where(train.max(axis=1) > train.min(axis=1), fold.source, -1)
         if n_classes == 2:
             labels, counts = fold.target[order], np.bincount(fold.target, minlength=2)
