@@ -52,8 +52,8 @@ def small_problem(shape, solver, clusters, order):
     layout = cluster_layout(x, clusters, random) if clusters else grid_layout(x.min(1), x.max(1), counts)
     partition = Partition.start(shape, layout, counts, bool(clusters))
     partition.parameters[...] += random.normal(0, 0.01, partition.parameters.shape)  # off the corners
-    prior = linear_prior(partition, layout, x, y, order)
-    return Problem(x, consequent_terms(x, order), y, prior, 0.01, solver), partition
+    prior = linear_prior(partition, layout, x, y, order, np.ones(len(y)))
+    return Problem(x, consequent_terms(x, order), y, prior, 0.01, solver, np.ones(len(y))), partition
 
 
 @parametrize_with_checks([ANFISRegressor(epochs=2), ANFISRegressor(epochs=2, clusters=3)])

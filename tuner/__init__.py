@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from tuner.data.splits import HoldoutSplit as HoldoutSplit
     from tuner.errors import InputError as InputError
     from tuner.errors import TunerError as TunerError
+    from tuner.models.anfis import ANFISClassifier as ANFISClassifier
     from tuner.models.anfis import ANFISRegressor as ANFISRegressor
     from tuner.models.ann import ANNClassifier as ANNClassifier
     from tuner.models.ann import ANNRegressor as ANNRegressor
@@ -23,6 +24,7 @@ __version__ = "0.2.0"
 
 # Loaded on first use, so that `tuner --help` does not wait for scikit-learn.
 _HOMES = {
+    "ANFISClassifier": "models.anfis",
     "ANFISRegressor": "models.anfis",
     "ANNClassifier": "models.ann",
     "ANNRegressor": "models.ann",

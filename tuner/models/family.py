@@ -68,7 +68,6 @@ class Family:
     libraries: tuple[str, ...] = ()  # that a served model needs, beyond scikit-learn
     is_readable: bool = False  # whether it has rules, or picks one feature
     uses_features: bool = True
-    is_readable: bool = False  # it has `rules`, which a run records
     has_kernels: bool = False  # which Numba compiles on first use
     fits_worth_processes: float = math.inf  # for one that holds the GIL: enough to pay for their start
     is_users: bool = False

@@ -92,6 +92,6 @@ def _digest(folder: Path) -> str:
     digest = hashlib.sha256(numba.__version__.encode())
     for path in [*sorted(folder.glob("*.py")), *(Path(__file__).with_name(name) for name in SHARED_SOURCES)]:
         source = path.read_bytes()
-        if b"numba" in source or b"models.jit" in source:
+        if b"import jit" in source or path.name in SHARED_SOURCES:
             digest.update(source)
     return digest.hexdigest()[:12]

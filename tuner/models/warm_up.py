@@ -7,7 +7,7 @@ from tuner.models.pipeline import Model
 
 
 def warm_up(model: Model, on_compile: Callable[[], None]) -> None:
-    """`on_compile` is called once if the family's kernels are not cached. Threads may warm up side by side."""
+    """`on_compile` is called once if the family's kernels are not cached."""
     if not model.family.has_kernels:
         model.family.warm_up(model.task)
         return

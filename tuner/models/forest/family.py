@@ -22,6 +22,7 @@ EXTRA_TREES = Family(
     directions_param="monotonic_cst",
     trials=15,
     has_kernels=True,
+    libraries=("numba",),
     trusted_types=(
         "tuner.models.forest.extra_trees.ExtraTreesClassifier",
         "tuner.models.forest.extra_trees.ExtraTreesRegressor",

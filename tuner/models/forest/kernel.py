@@ -243,7 +243,7 @@ def add_leaves(
     room: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Add each tree's answer to `out`. Rows descend side by side, so that none waits on a branch or a load."""
+    """Add each tree's answer to `out`. Rows descend side by side, so none waits on a branch or a load."""
     descending, at = room[0], room[1]
     for first in range(0, len(values), ROWS_AT_ONCE):
         block, sums = values[first : first + ROWS_AT_ONCE], out[first : first + ROWS_AT_ONCE]

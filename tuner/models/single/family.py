@@ -44,7 +44,6 @@ SINGLE = SingleFamily(
     imputation="flag",
     directions_param="directions",
     trials=1,
-    is_readable=True,
     trusted_types=(
         "tuner.models.single.estimator.SingleClassifier",
         "tuner.models.single.estimator.SingleRegressor",

@@ -26,7 +26,6 @@ TREE = TreeFamily(
     directions_param="monotonic_cst",
     optimizer="pso",
     trials=500,
-    is_readable=True,
     has_kernels=True,
     trusted_types=("sklearn.tree._tree.Tree",),
     is_readable=True,
