@@ -148,7 +148,7 @@ def evaluate(arguments: Namespace) -> None:
 
     model = _load_export(arguments)
     evaluation = monitoring.evaluate(
-        model, arguments.data, _reading_overrides(model, arguments.set), arguments.export
+        model, arguments.data, _reading_overrides(model, arguments.set), arguments.trust
     )
     _tell(*evaluation.notes)
     if arguments.json:

@@ -43,13 +43,13 @@ def print_result(result: Result) -> None:
     print(*result.notes, sep="\n")
     _print_outcome(result)
     _print_metrics(tables.metrics_table(result.entries))
-    _print_table(tables.holdout_table(result.entries))
+    print_table(tables.holdout_table(result.entries))
     if result.winner and result.classes:
-        _print_table(tables.confusion_table(result.entry(result.winner), result.classes))
+        print_table(tables.confusion_table(result.entry(result.winner), result.classes))
     if any(entry.metrics for entry in result.entries):
         _say(wording.classes_sentence(result))
     if result.blend:
-        _print_table(tables.members_table(result.blend))
+        print_table(tables.members_table(result.blend))
     for entry in result.entries:
         if entry.error:
             print(f"\n{entry.name} failed: {entry.error}")
@@ -58,10 +58,10 @@ def print_result(result: Result) -> None:
 
 
 def _print_outcome(result: Result) -> None:
-    _print_table(tables.result_table(result))
+    print_table(tables.result_table(result))
     _say(*wording.remarks(result))
     for search in result.searches:
-        _print_table(tables.front_table(search))
+        print_table(tables.front_table(search))
         _say(wording.front_sentence(search))
 
 
@@ -83,16 +83,16 @@ def _print_config(entry: Entry) -> None:
 
 def print_comparison(comparison: "Comparison") -> None:
     _say(comparison.verdict, *comparison.notes)
-    _print_table(tables.ranking_table(comparison))
+    print_table(tables.ranking_table(comparison))
     if comparison.pairs:
         print(wording.pairing_sentence(comparison))
-    _print_table(tables.repeats_table(comparison.entries))
+    print_table(tables.repeats_table(comparison.entries))
     if comparison.repeats > 1:
         searches = {entry.name for entry in comparison.entries if entry.kind == "search"}
-        _print_table(tables.pairs_table([p for p in comparison.pairs if {p.first, p.second} <= searches]))
-    _print_table(tables.optimism_table(comparison))
+        print_table(tables.pairs_table([p for p in comparison.pairs if {p.first, p.second} <= searches]))
+    print_table(tables.optimism_table(comparison))
     _print_metrics(tables.metrics_table(comparison.entries))
-    _print_table(tables.stability_table(comparison.entries, FEATURES_SHOWN))
+    print_table(tables.stability_table(comparison.entries, FEATURES_SHOWN))
 
 
 def print_studies(store: Store) -> None:
@@ -100,7 +100,7 @@ def print_studies(store: Store) -> None:
         [name, tomllib.loads(path.read_text(encoding="utf-8"))["description"]]
         for name, path in bundled("experiments").items()
     ]
-    _print_table(TextTable("Bundled studies", ["name", "about"], rows))
+    print_table(TextTable("Bundled studies", ["name", "about"], rows))
     rows = []
     for study in store.studies():
         newest = store.find(study)
@@ -113,7 +113,7 @@ def print_studies(store: Store) -> None:
                 outcome, estimate = result.winner, wording.point(result.entry(result.winner).estimate)
             rows.append([name, version.id, began, outcome, header.metric, estimate])
     columns = ["name", "version", "began", "winner", "metric", "estimate"]
-    _print_table(TextTable(f"Studies in {store.folder}", columns, rows))
+    print_table(TextTable(f"Studies in {store.folder}", columns, rows))
     if not rows:
         print(f"\nNo studies in {store.folder} yet.")
 
@@ -129,10 +129,10 @@ def _print_metrics(table: TextTable) -> None:
         part = slice(start, start + METRICS_ACROSS)
         title = table.title if start == 1 else f"{table.title}, continued"
         rows = [[row[0], *row[part]] for row in table.rows]
-        _print_table(TextTable(title, [table.columns[0], *table.columns[part]], rows))
+        print_table(TextTable(title, [table.columns[0], *table.columns[part]], rows))
 
 
-def _print_table(table: TextTable) -> None:
+def print_table(table: TextTable) -> None:
     if not table.rows:
         return
     drawn = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)

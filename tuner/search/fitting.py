@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
-import numpy as np
-
 from tuner.data.dataset import Dataset
 from tuner.data.splits import Split
 from tuner.models.crossfit import CrossFitter
@@ -28,6 +26,7 @@ class Fit(NamedTuple):
     fold: str
     rows: Rows
     candidate: Candidate
+    inner_folds: slice = slice(None)
 
 
 class Fitter:
@@ -46,11 +45,9 @@ class Fitter:
     def __call__(self, fit: Fit) -> Outputs:
         search, fold = self._searches[fit.search], self._folds[fit.fold]
         params, mask = fit.candidate.params, fit.candidate.mask
-        if mask is None:
-            mask = np.ones(len(search.planned.features), dtype=bool)
         if fit.rows == "inner":
             fitter = self._fitter(search, fold, fold.searched_on.dataset)
-            return fitter.held_out(params, mask, fold.inner_splits)
+            return fitter.held_out(params, mask, fold.inner_splits[fit.inner_folds])
         train, test = fold.split
         split = (fold.fitted_on.rows, test if fit.rows == "test" else train)
         return self._fitter(search, fold, fold.fitted_on.dataset).tested(params, mask, split)

@@ -46,6 +46,7 @@ class ModelFacts(Stored):
     rows: RowSchema
     dataset: DatasetFacts
     validation: dict[str, Any] = {}  # the study's `[validation]` table
+    target_units: tuple[float, float] = (0.0, 1.0)  # errors are of (value - offset) / scale
     profile: dict[str, Spread] = {}
 
 

@@ -139,7 +139,9 @@ class Nesting:
         guidance = guidance_for(
             planned.recipe or "plain", space, goal.metric, dataset, fold.searched_on.rows, planned.starts
         )
-        objective = Objective(search, goal, guidance, partial(self._fit_candidates, search, fold))
+        objective = Objective(
+            search, goal, fold.inner_splits, guidance, partial(self._fit_candidates, search, fold)
+        )
         # Every fold has the same seed, so their first candidates are the same and can share fits.
         starts = guidance.starts(fold.seed)
         optimizer = make_optimizer(
@@ -159,7 +161,8 @@ class Nesting:
             gauge.earlier_seconds = replayed[-1].elapsed
             advance(replayed[-1])
         evaluate = sparing(objective, journalled)
-        return loop.search(space, optimizer, evaluate, budget, settled(journalled), on_trial), objective
+        run = loop.search(space, optimizer, evaluate, budget, settled(journalled), on_trial, objective.pruner)
+        return run, objective
 
     def _goal(self, fold: OuterFold, own_labels: bool) -> Goal:
         dataset = fold.searched_on.dataset
@@ -204,8 +207,10 @@ class Nesting:
             self._fits.put(key, fitted.value)
         return [answers[key] for key in keys]
 
-    def _fit_candidates(self, search: Search, fold: OuterFold, candidates: Sequence[Candidate]) -> Attempts:
-        fits = [Fit(search.name, fold.name, "inner", candidate) for candidate in candidates]
+    def _fit_candidates(
+        self, search: Search, fold: OuterFold, candidates: Sequence[Candidate], inner_folds: slice
+    ) -> Attempts:
+        fits = [Fit(search.name, fold.name, "inner", candidate, inner_folds) for candidate in candidates]
         return self._pool.attempts(self._fitter, fits, self._is_isolated(search))
 
     def _is_isolated(self, search: Search) -> bool:

@@ -2,7 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from tuner.data.dataset import Dataset
 from tuner.data.new_rows import RowSchema
@@ -103,11 +106,13 @@ class Refitter:
             trained_on=header.data,
             libraries=ours | needs.libraries,
         )
+        target = dataset.target(np.arange(len(dataset)))
         facts = ModelFacts(
             config=config,
             rows=self._row_schema().only(list(features)),
             dataset=dataset.facts,
             validation=header.validation,
+            target_units=(target.offset, target.scale),
             profile={str(name): spread_of(column) for name, column in features.items()},
         )
         return ExportedModel(facts, fitted, seen_marks(features, dataset.about)), needs
@@ -125,10 +130,18 @@ class Refitter:
 
     def _row_schema(self) -> RowSchema:
         if not self._is_format_1:
-            return RowSchema.model_validate(self.header.rows)
+            return _without_folders(RowSchema.model_validate(self.header.rows))
         features = self.dataset.features
         categorical = [name for name in features if features[name].dtype == "category"]
         return RowSchema.from_format_1(rows_from_format_1(self.header, list(features), categorical))
+
+
+def _without_folders(schema: RowSchema) -> RowSchema:
+    """A model travels, and should not tell where its author keeps the table of events."""
+    if (events := schema.settings.events) is None or events.path is None:
+        return schema
+    events = events.model_copy(update={"path": Path(events.path).name})
+    return schema.model_copy(update={"settings": schema.settings.model_copy(update={"events": events})})
 
 
 def _recipe(entry: Entry) -> Recipe:

@@ -1,0 +1,171 @@
+"""`tuner evaluate`: a frozen model on outcomes that it has not seen, beside what its study expected."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tuner.data.dataset import Dataset
+from tuner.data.outcomes import outcomes_of
+from tuner.data.settings import ValidationSettings
+from tuner.data.validation import default_metric
+from tuner.errors import InputError
+from tuner.evaluation.held_out import described
+from tuner.evaluation.metrics import METRICS, Metric, make_metric
+from tuner.evaluation.predictions import Predictions
+from tuner.evaluation.resampling import Resampling
+from tuner.evaluation.summary import assess
+from tuner.results import Estimate, Scores, Stored
+from tuner.serving.model import ExportedModel
+from tuner.serving.profile import middle_of
+from tuner.serving.seen import were_seen
+from tuner.tables.table import counted
+
+
+class Period(Stored):
+    period: str
+    rows: int
+    expected_events: float | None
+    actual_events: int | None
+
+
+class Drift(Stored):
+    feature: str
+    stability_index: float  # under 0.1 is small, and over 0.25 large
+    training_middle: float | str | None  # the median, or the commonest category
+    middle: float | str | None
+    training_missing: float
+    missing: float
+
+
+class Evaluation(Stored):
+    """What `tuner evaluate --json` prints."""
+
+    study: str
+    search: str
+    metric: str
+    rows: int
+    score: Estimate | None  # on the new outcomes; None where they do not define it
+    estimate: Estimate | None  # what the study expected
+    metrics: Scores
+    expected_events: float | None = None  # the sum of the positive class's probabilities
+    actual_events: int | None = None
+    interval_coverage: float | None = None  # the share of numbers that fell within their interval
+    periods: list[Period]
+    drift: list[Drift]  # the largest first
+    notes: list[str]
+
+
+def evaluate(
+    model: ExportedModel, source: Path, overrides: Mapping[str, Any] | None = None, trust: bool = False
+) -> Evaluation:
+    """Nothing is refitted. With `trust`, a metric that is a user's function is imported."""
+    dataset, notes = _unseen_outcomes(model, source, overrides)
+    config, rows = model.config, np.arange(len(dataset))
+    metric = _metric(model, dataset, trust)
+    if metric.name != config.metric:
+        notes.append(f"Scored by {metric.name}: the study's {config.metric} needs --trust and its module.")
+    prediction, scores = model.outputs(dataset.features)
+    truth, (offset, scale) = dataset.about["target"].to_numpy(), model.facts.target_units
+    pair = (
+        (truth, prediction) if dataset.classes else ((truth - offset) / scale, (prediction - offset) / scale)
+    )
+    predictions = described(Predictions(*pair, np.zeros_like(rows), scores), dataset, rows)
+    resampling = Resampling.of(dataset, [rows], 0.0, dataset.periods is not None)
+    assessment = assess(metric, [predictions], resampling)
+
+    coverage = None
+    if (interval := config.recipe.interval) is not None:
+        coverage = float(np.mean((prediction + interval[0] <= truth) & (truth <= prediction + interval[1])))
+    expected, actual = _events(predictions)
+    return Evaluation(
+        study=config.study,
+        search=config.search,
+        metric=metric.name,
+        rows=len(dataset),
+        score=assessment.estimate,
+        estimate=config.estimate if metric.name == config.metric else None,
+        metrics=assessment.metrics,
+        expected_events=expected,
+        actual_events=actual,
+        interval_coverage=coverage,
+        periods=_by_period(dataset, predictions),
+        drift=_drift(model, dataset.features),
+        notes=notes,
+    )
+
+
+def _unseen_outcomes(
+    model: ExportedModel, source: Path, overrides: Mapping[str, Any] | None
+) -> tuple[Dataset, list[str]]:
+    facts = model.facts.dataset
+    if facts.index:
+        raise InputError("An index is defined by the rows that it is fitted on, so new rows have no outcome.")
+    rows, settings = model.read(source, overrides), model.reader(overrides).settings
+    # An export knows only the name of its table of events, which is looked for beside the new table.
+    folder = Path() if "events" in (overrides or {}) else source.parent
+    about, notes = outcomes_of(rows.frame, settings, facts, folder)
+    notes = [*rows.notes, *notes]
+    if about.empty:
+        raise InputError(" ".join(["No row has a known outcome yet.", *notes]))
+    features = rows.features.loc[about.index]
+    seen = were_seen(model.seen, features, about)
+    if seen.all():
+        raise InputError(
+            f"The model learnt from all {len(seen):,} of these rows, so a score on them would flatter. "
+            "Give it later periods or other entities."
+        )
+    if seen.any():
+        notes.append(f"Left out {counted(int(seen.sum()), 'row')} that the model learnt from.")
+    features, about = (frame[~seen].reset_index(drop=True) for frame in (features, about))
+    return Dataset.restore(features, about, facts), notes
+
+
+def _metric(model: ExportedModel, dataset: Dataset, trust: bool) -> Metric:
+    name, validation = model.config.metric, ValidationSettings.model_validate(model.facts.validation)
+    if name in METRICS or trust:
+        with suppress(InputError):
+            return make_metric(dataset.task, name, validation.top, validation.costs, dataset.classes)
+    return make_metric(
+        dataset.task, default_metric(dataset), validation.top, validation.costs, dataset.classes
+    )
+
+
+def _events(predictions: Predictions) -> tuple[float | None, int | None]:
+    """How many positive rows the model expected, and how many there were."""
+    if predictions.scores is None or predictions.n_classes != 2:
+        return None, None
+    positive = predictions.positive
+    return float(predictions.scores[:, positive].sum()), int((predictions.truth == positive).sum())
+
+
+def _by_period(dataset: Dataset, predictions: Predictions) -> list[Period]:
+    if (periods := dataset.periods) is None:
+        return []
+    found = []
+    for ordinal in np.unique(periods.ordinals):
+        own = predictions.take(periods.ordinals == ordinal)
+        expected, actual = _events(own)
+        label = periods.label(ordinal)
+        found.append(
+            Period(period=label, rows=len(own.truth), expected_events=expected, actual_events=actual)
+        )
+    return found
+
+
+def _drift(model: ExportedModel, features: pd.DataFrame) -> list[Drift]:
+    drifts = [
+        Drift(
+            feature=name,
+            stability_index=spread.drift(features[name]),
+            training_middle=spread.middle,
+            middle=middle_of(features[name]),
+            training_missing=spread.shares[-1],
+            missing=float(features[name].isna().mean()),
+        )
+        for name, spread in model.facts.profile.items()
+    ]
+    return sorted(drifts, key=lambda drift: -drift.stability_index)
