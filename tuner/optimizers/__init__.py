@@ -20,7 +20,7 @@ OPTIMIZERS = {
     "pso": "tuner.optimizers.swarm:ParticleSwarm",
     "tpe": "tuner.optimizers.samplers:Tpe",
     "cmaes": "tuner.optimizers.evolution:Cmaes",
-    "nsga2": "tuner.optimizers.samplers:Nsga2",
+    "nsga2": "tuner.optimizers.genetic:Nsga2",
     "auto": "tuner.optimizers.staged:Staged",
     "random": "tuner.optimizers.blind:Random",
     "grid": "tuner.optimizers.blind:Grid",

@@ -1,10 +1,10 @@
-"""Optuna's samplers as optimizers: TPE, NSGA-II, and any other by name."""
+"""Optuna's samplers as optimizers: TPE, and any other by name."""
 
 import inspect
 import warnings
 from collections.abc import Sequence
 from functools import cache
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from pydantic import ConfigDict, Field, StrictBool, StrictInt
@@ -24,8 +24,6 @@ LONGEST_HISTORY = 600
 BEST_KEPT = 25
 LATEST_KEPT = 375
 MOST_NUDGES = 20
-
-Chance = Annotated[float, Field(ge=0, le=1, strict=True)]
 
 
 class SamplerOptions(Options):
@@ -92,7 +90,7 @@ class Sampled:
     ) -> None:
         self._study = options.open(space, seed, objectives, space.n_mask_axes)
         self._starts = starts
-        self._batch = options.batch or options.arguments().get("population_size", USUAL_BATCH)
+        self._batch = options.batch or USUAL_BATCH
 
     def tell_starts(self, losses: Losses) -> None:
         self._study.add(self._starts, losses)
@@ -109,21 +107,6 @@ def optimizer_for(sampler: type) -> type[Sampled]:
     """The optimizer that runs a class of Optuna sampler."""
     options = type("NamedOptions", (SamplerOptions,), {"sampler": sampler, "__module__": __name__})
     return type(sampler.__name__, (Sampled,), {"Options": options})
-
-
-class Nsga2Options(SamplerOptions):
-    sampler: ClassVar[Any] = "NSGAIISampler"
-
-    population_size: StrictInt = Field(20, ge=2, le=10_000)  # as many as a swarm has particles
-    mutation_prob: Chance | None = None
-    crossover_prob: Chance | None = None
-    swapping_prob: Chance | None = None
-
-
-class Nsga2(Sampled):
-    """With one objective it is a genetic algorithm with tournaments, uniform crossover and elitism."""
-
-    Options = Nsga2Options
 
 
 class TpeOptions(SamplerOptions):

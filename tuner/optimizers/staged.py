@@ -1,25 +1,35 @@
-"""The default of `minimize`: the optimizer that suits the space and the trials that were spent so far."""
+"""`auto`: the optimizer that suits the space, and the trials that were spent so far."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from tuner.optimizers.contract import Losses, Optimizer
+from tuner.optimizers.contract import Losses
 from tuner.optimizers.evolution import MOST_LEVELS, Cmaes, CmaesOptions
-from tuner.optimizers.samplers import Nsga2, Nsga2Options, Tpe, TpeOptions
-from tuner.space import Choice, Range, Space
+from tuner.optimizers.genetic import Nsga2, Nsga2Options
+from tuner.optimizers.samplers import Tpe, TpeOptions
+from tuner.optimizers.surrogate import Surrogate
+from tuner.space import Range, Space
 
-FIRST_TRIALS = 24
-TRIALS_PER_CHOICE = 8  # for each value of a choice: TPE is the better judge of those
-TRIALS_FOR_A_FRONT = 200
-REFINING_STEP = 0.12  # as a share of each range
+SMALL_SPACE = 200  # candidates
+SURROGATE_TRIALS = 300
+SURROGATE_TRIALS_PER_AXIS = 40
+TPE_TRIALS_FOR_A_FRONT = 200
+REFINING_STEP = 0.02  # as a share of each range
+
+
+class _Stage(NamedTuple):
+    build: Callable[..., Any]  # an optimizer, from the space, the seed and the points that were tried
+    until: float = math.inf  # trials
 
 
 class Staged:
-    """TPE finds a good region in few trials, and CMA-ES goes on from its best point.
+    """One optimizer after another, each with the trials before it as its starts.
 
-    With several objectives NSGA-II goes on from TPE's trials. A space with no continuous range stays with
-    TPE. The stages count trials, not shares of the budget, so a larger budget continues a smaller one.
+    The stages count trials, not shares of the budget, so a larger budget continues a smaller one.
     """
 
     several_objectives = True
@@ -27,43 +37,38 @@ class Staged:
     def __init__(self, space: Space, seed: int, starts: Sequence[np.ndarray], objectives: int = 1) -> None:
         self._space = space
         self._seed = seed
-        self._objectives = objectives
-        self._first = Tpe(space, seed, starts, TpeOptions(), objectives)
-        self._current: Optimizer = self._first
+        self._stages = _stages_for(space, objectives)
         self._points = list(starts)
-        self._losses: list = []
+        self._losses: list[Any] = []
+        self._optimizer = self._stages[0].build(space, seed, starts)
 
     def tell_starts(self, losses: Losses) -> None:
         self._losses += losses
-        self._first.tell_starts(losses)
+        self._optimizer.tell_starts(losses)
 
     def ask(self) -> Sequence[np.ndarray]:
-        if self._current is self._first and len(self._losses) >= self._first_stage():
-            self._current = self._second()
-        points = self._current.ask()
-        if self._current is self._first:
-            self._points += points
+        if len(self._losses) >= self._stages[0].until:
+            del self._stages[0]
+            self._optimizer = self._stages[0].build(self._space, self._seed, list(self._points))
+            self._optimizer.tell_starts(list(self._losses))
+        points = self._optimizer.ask()
+        self._points += points
         return points
 
     def tell(self, losses: Losses) -> None:
-        if self._current is self._first:
-            self._losses += losses
-        self._current.tell(losses)
+        self._losses += losses
+        self._optimizer.tell(losses)
 
-    def _first_stage(self) -> float:
-        """How many trials TPE gets."""
-        axes = self._space.axes
-        if not any(isinstance(axis, Range) and axis.count > MOST_LEVELS for axis in axes):
-            return np.inf
-        if self._objectives > 1:
-            return TRIALS_FOR_A_FRONT
-        return FIRST_TRIALS + TRIALS_PER_CHOICE * sum(axis.count for axis in axes if isinstance(axis, Choice))
 
-    def _second(self) -> Optimizer:
-        second: Nsga2 | Cmaes
-        if self._objectives > 1:
-            second = Nsga2(self._space, self._seed, self._points, Nsga2Options(), self._objectives)
-        else:
-            second = Cmaes(self._space, self._seed, self._points, CmaesOptions(sigma0=REFINING_STEP))
-        second.tell_starts(self._losses)
-        return second
+def _stages_for(space: Space, objectives: int) -> list[_Stage]:
+    tpe = partial(Tpe, options=TpeOptions(), objectives=objectives)
+    ranges = [axis for axis in space.axes if isinstance(axis, Range)]
+    if space.mask or not ranges or space.size <= SMALL_SPACE:
+        return [_Stage(tpe)]
+    if objectives > 1:
+        nsga2 = partial(Nsga2, options=Nsga2Options(), objectives=objectives)
+        return [_Stage(tpe, TPE_TRIALS_FOR_A_FRONT), _Stage(nsga2)]
+    if all(axis.count <= MOST_LEVELS for axis in ranges):
+        return [_Stage(Surrogate)]
+    trials = max(SURROGATE_TRIALS, SURROGATE_TRIALS_PER_AXIS * space.n_axes)
+    return [_Stage(Surrogate, trials), _Stage(partial(Cmaes, options=CmaesOptions(sigma0=REFINING_STEP)))]

@@ -1,10 +1,10 @@
 """When a candidate may be dropped before all of its folds or steps are done."""
 
 import math
-import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate
+
+import numpy as np
 
 from tuner.trial import Bar, Trial
 
@@ -44,17 +44,10 @@ class Pruner:
             return None
         count = min(max(math.ceil(LEADING_SHARE * len(finished)), FEWEST_LEADERS), MOST_LEADERS)
         leaders = sorted(finished, key=lambda outcome: outcome.loss)[:count]
-        standings = zip(*(self._standings(leader.fold_scores) for leader in leaders), strict=False)
-        limits = tuple(self._limit(step) for step in standings)
-        return Bar(limits[:-1], self.sign, self.averaged, leaders[-1].loss)
-
-    def _standings(self, scores: Sequence[float]) -> list[float]:
-        if not self.averaged:
-            return list(scores)
-        return [total / count for count, total in enumerate(accumulate(scores), start=1)]
-
-    def _limit(self, standings: Sequence[float]) -> float:
-        if not all(map(math.isfinite, standings)):  # such as the AUC of a fold with one class
-            return -self.sign * math.inf
-        last = min(standings) if self.sign > 0 else max(standings)
-        return last - self.sign * self.margin * statistics.pstdev(standings)
+        steps = min(len(leader.fold_scores) for leader in leaders) - 1
+        gains = self.sign * np.array([leader.fold_scores[:steps] for leader in leaders])
+        with np.errstate(all="ignore"):  # a fold with one class has no AUC, and so no limit
+            if self.averaged:
+                gains = gains.cumsum(axis=1) / np.arange(1, steps + 1)
+            limits = gains.min(axis=0) - self.margin * gains.std(axis=0)
+        return Bar(tuple((self.sign * limits).tolist()), self.sign, self.averaged, leaders[-1].loss)
