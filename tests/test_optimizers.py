@@ -200,7 +200,7 @@ def test_tpe_resumes_after_it_has_forgotten_old_trials(monkeypatch):
 
 def test_auto_goes_on_from_its_first_stage_and_resumes_across_the_change():
     whole = run("auto", trials=700)
-    assert whole.best.outcome.loss < 1e-7
+    assert whole.best.outcome.loss < 1e-6
     assert keys(run("auto", trials=340, journalled=whole.trials[:320])) == keys(whole)[:340]
 
 

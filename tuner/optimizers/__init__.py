@@ -11,9 +11,18 @@ from pydantic import ValidationError
 
 from tuner.errors import InputError, suggest
 from tuner.optimizers.contract import Losses, Optimizer, Options
+from tuner.optimizers.every_size import EverySize
 from tuner.space import Space
 
-__all__ = ["OPTIMIZERS", "Optimizer", "Options", "check_optimizer", "make_optimizer", "stated_options"]
+__all__ = [
+    "OPTIMIZERS",
+    "Optimizer",
+    "Options",
+    "check_optimizer",
+    "is_exhaustive",
+    "make_optimizer",
+    "stated_options",
+]
 
 # By name, and each imports its library when it is built, so that a study loads only what it uses.
 OPTIMIZERS = {
@@ -78,7 +87,15 @@ def make_optimizer(
     extras: dict[str, Any] = {"objectives": objectives} if objectives > 1 else {}
     if (settings := _read_options(kind, name, options)) is not None:
         extras["options"] = settings.for_budget(trials)
-    return _StartsFirst(starts, partial(kind, space, seed, starts, **extras))
+    optimizer = _StartsFirst(starts, partial(kind, space, seed, starts, **extras))
+    if space.mask and space.mask.front and not is_exhaustive(name):
+        return EverySize(space, seed, optimizer, has_starts=len(starts) > 0)
+    return optimizer
+
+
+def is_exhaustive(name: str) -> bool:
+    """Whether it tries a fixed list of points to the end, and so needs no budget and no good place to start."""
+    return getattr(_find(name), "exhaustive", False)
 
 
 def stated_options(name: str, options: Stated, trials: int | None) -> dict[str, Any]:

@@ -36,6 +36,7 @@ class Grid:
     """Every point once, shuffled so that a budget short of the grid still spans it."""
 
     Options = GridOptions
+    exhaustive = True
     several_objectives = True
 
     def __init__(

@@ -19,6 +19,7 @@ class Optimizer(Protocol):
     - `tell_starts(losses)`, to hear what they gave. Asking for them again does the same, at no cost.
     - `Options`, a subclass of the `Options` below. It is then built with `options=` too.
     - `several_objectives = True`. With more than one it is built with `objectives=`, their number.
+    - `exhaustive = True`, if it tries a fixed list of points to the end.
     """
 
     def ask(self) -> Sequence[np.ndarray]:

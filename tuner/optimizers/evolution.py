@@ -11,6 +11,7 @@ from tuner.optimizers.contract import Losses, Options
 from tuner.optimizers.masks import units_of
 from tuner.space import Choice, Range, Space
 
+USUAL_STEP = 0.2  # as a share of each range
 MOST_LEVELS = 200  # a range with more values than this is searched as if it were continuous
 TRUST_IN_START = 0.5  # the share of first draws that copy a choice from the best start
 FIRST_FLIPS = 2.0  # features that a first draw adds to the best start's mask, and drops from it
@@ -21,7 +22,7 @@ MOST_DOUBLINGS = 4
 class CmaesOptions(Options):
     """Named as in Optuna's `CmaEsSampler`."""
 
-    sigma0: float = Field(0.2, gt=0, le=1, strict=True)  # the first steps, as a share of each range
+    sigma0: float = Field(USUAL_STEP, gt=0, le=1, strict=True)  # the first descent's first steps
     popsize: StrictInt | None = Field(None, ge=4, le=10_000)  # default: 4 + 3 ln(axes)
 
 
@@ -61,7 +62,8 @@ class Cmaes:
         else:
             centre = np.full(self._space.n_axes, 0.5)
         chances = _first_chances(self._space, start)
-        return _Run(self._space, centre, self._options.sigma0, chances, size, self._random)
+        sigma = USUAL_STEP if self._restarts else self._options.sigma0
+        return _Run(self._space, centre, sigma, chances, size, self._random)
 
 
 class _Run:
@@ -97,7 +99,7 @@ class _Run:
             seed=int(random.integers(2**32)),
         )
         self._patience = 10 + math.ceil(30 * max(len(ranges), 1) / size)  # generations with no gain
-        self._lowest = math.inf
+        self._lowest = self._lowest_middle = math.inf
         self._stalled = 0
         self._solutions: list[Any] = []
         self.has_settled = False
@@ -107,8 +109,11 @@ class _Run:
         return [self._point(solution) for solution in self._solutions]
 
     def tell(self, losses: Losses) -> None:
-        self._stalled = 0 if min(losses) < self._lowest else self._stalled + 1
-        self._lowest = min(self._lowest, *losses)
+        best, middle = min(losses), sorted(losses)[len(losses) // 2]
+        # The middle counts too, so that one lucky draw does not end a descent that is still gaining.
+        gained = best < self._lowest or middle < self._lowest_middle
+        self._stalled = 0 if gained else self._stalled + 1
+        self._lowest, self._lowest_middle = min(self._lowest, best), min(self._lowest_middle, middle)
         self.has_settled = self._stalled >= self._patience or self._has_shrunk() or math.isinf(self._lowest)
         if not self.has_settled:
             # Ranks, since the library's penalty for leaving the cube cannot weigh a failure's infinity.

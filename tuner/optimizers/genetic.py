@@ -39,7 +39,12 @@ class Nsga2:
     several_objectives = True
 
     def __init__(
-        self, space: Space, seed: int, starts: Sequence[np.ndarray], options: Nsga2Options, objectives: int = 1
+        self,
+        space: Space,
+        seed: int,
+        starts: Sequence[np.ndarray],
+        options: Nsga2Options,
+        objectives: int = 1,
     ) -> None:
         self._space = space
         self._options = options
@@ -96,7 +101,9 @@ class Nsga2:
 
     def _mutated(self, children: np.ndarray) -> np.ndarray:
         chance = self._options.mutation_prob
-        hit = self._random.uniform(size=children.shape) < (1 / self._space.n_axes if chance is None else chance)
+        hit = self._random.uniform(size=children.shape) < (
+            1 / self._space.n_axes if chance is None else chance
+        )
         draws = self._random.uniform(-1, 1, children.shape)
         steps = np.sign(draws) * (1 - np.abs(draws) ** (1 / (MUTATION_INDEX + 1)))
         changed = np.where(self._is_smooth, children + steps, self._random.uniform(size=children.shape))
