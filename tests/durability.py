@@ -224,26 +224,33 @@ def mlflow_runs(version, uri=None):
 def assert_mirrored(version, uri=None):
     """MLflow holds each trial once, under its search, and each search's result; nothing is running."""
     runs = mlflow_runs(version, uri)
-    parents = {run.info.run_id: run for run in runs if run.data.tags["kind"] != "trial"}
+    parents = {run.info.run_id: run for run in runs if run.data.tags["kind"] not in ("trial", "outdated")}
     logged = Counter(
         (
             parents[run.data.tags["mlflow.parentRunId"]].info.run_name,
             run.info.run_name,
             run.info.status,
-            run.data.metrics.get("score"),
+            run.data.metrics.get("score", run.data.metrics.get("partial_score")),
         )
         for run in runs
         if run.data.tags["kind"] == "trial"
     )
+    result = version.typed_result()
     assert logged == Counter(
         (search, f"{search} {fold} #{number}", "FAILED" if error else "FINISHED", score)
         for (search, fold), trials in trials_of(version).items()
+        if result.entry(search).kind == "search"
         for number, _, _, score, error in trials
     )
     assert sorted(
         (run.info.run_name, run.info.status, run.data.metrics.get("trials"), run.data.metrics.get("estimate"))
         for run in parents.values()
     ) == sorted(
-        (entry["name"], "FINISHED", entry.get("trials"), (entry["estimate"] or {}).get("value"))
-        for entry in entries(version.result())
+        (
+            entry.name,
+            "FINISHED",
+            entry.trials if entry.kind == "search" else None,
+            entry.estimate and entry.estimate.value,
+        )
+        for entry in result.entries
     )

@@ -35,7 +35,10 @@ def study(tmp_path, monkeypatch):
 
 def read_back(version, uri=None):
     """Each run by name, without what depends on the ids that its database gave out."""
-    client, own = mlflow_client(version, uri), ("mlflow.parentRunId", "mlflow.note.content", "tuner.key")
+    client, own = (
+        mlflow_client(version, uri),
+        ("mlflow.parentRunId", "mlflow.note.content", "tuner.key", "tuner.state"),
+    )
     return {
         run.info.run_name: {
             "info": (run.info.status, run.info.start_time, run.info.end_time, run.info.user_id),
@@ -59,7 +62,7 @@ def test_bulk_written_runs_read_back_as_client_written_ones(study, monkeypatch):
     version = run_here(study)
     other = f"sqlite:///{shutil.copy(version.store.database, study.parent / 'other.db')}"
     with closing(sqlite3.connect(study.parent / "other.db")) as database:
-        tables = ("params", "tags", "metrics", "latest_metrics", "runs")
+        tables = ("params", "tags", "metrics", "latest_metrics", "runs", "logged_models", "inputs")
         database.executescript("".join(f"DELETE FROM {table};" for table in tables))
     monkeypatch.setenv("MLFLOW_TRACKING_URI", other)
     catch_up(version)
@@ -94,14 +97,14 @@ def test_runs_say_what_the_journal_and_the_result_say(study):
 def test_keys_that_mlflow_refuses_and_long_lists_of_features_are_logged_whole(study):
     from mlflow.utils.validation import _validate_metric_name, _validate_param
 
-    from tuner.tracking.runs import _metrics, _params
+    from tuner.tracking.runs import as_params, parameter_metrics
 
     params = dict.fromkeys(["Tier 1 ratio (%)", "Tier 1 ratio [%]", "Rủi ro", "../up", "a/b", "x" * 300], 1)
     names = [f"ratio number {number}" for number in range(2000)]
-    logged = _params(params, list(map(json.dumps, names)))
+    logged = as_params(params, list(map(json.dumps, names)))
     for key, value in logged.items():
         assert _validate_param(key, value).value == value
-    metrics = _metrics({}, params)
+    metrics = parameter_metrics(params)
     for key, _, _ in metrics:
         _validate_metric_name(key)
     assert len({key for key, _, _ in metrics}) == len(params)

@@ -27,7 +27,7 @@ from durability import (
     write_study,
 )
 
-from tuner.tracking.embedded import ensure_database
+from tuner.tracking.database import ensure_database
 
 SECRET = "pa55word"  # made up; the server checks none
 

@@ -22,7 +22,7 @@ import tuner
 from tuner.store.journal import JournalWriter, read_journal
 from tuner.store.layout import Store, read_record, replacing, write_record
 from tuner.store.snapshot import load_predictions
-from tuner.tracking.embedded import ensure_database
+from tuner.tracking.database import ensure_database
 from tuner.tracking.library import without_credentials
 from tuner.tracking.mirror import catch_up
 from tuner.trial import Candidate, Outcome, Trial

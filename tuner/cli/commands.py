@@ -99,27 +99,11 @@ def report(arguments: Namespace) -> None:
 
 
 def ui(arguments: Namespace) -> None:
-    from tuner.errors import InputError
-    from tuner.tracking.ui import outside_server, serving, study_links
+    from tuner.cli.ui import open_ui
 
     store = Store.at(arguments.store)
-    studies = [_find(arguments).study] if arguments.study else store.studies()
-    if not studies:
-        raise InputError(f"The store {store.folder} has no studies. Run one first, or name it with --store.")
-    links = study_links(store, studies)
-
-    def print_links(address: str) -> None:
-        for study, link in links.items():
-            print(f"{study or 'All studies'}: {address}/{link}", flush=True)
-
-    if address := outside_server():
-        print_links(address)
-        return
-    with serving(store, arguments.port) as (address, server):
-        print_links(address)
-        _tell("The UI has no login and listens on this machine only. Ctrl-C stops it.")
-        server.wait()
-    raise TunerError("The MLflow server stopped.")
+    _find_users_modules()
+    open_ui(store, [_find(arguments).study] if arguments.study else store.studies(), arguments.port)
 
 
 def export(arguments: Namespace) -> None:

@@ -57,7 +57,7 @@ def recording(
             mirror = Mirror(version, journalled)
             try:
                 yield Recording(journalled, writer, mirror)
-                problem = mirror.close(version.result_if_finished(), say)
+                problem = mirror.close(say)
             except BaseException:
                 mirror.abandon()
                 raise

@@ -48,7 +48,8 @@ def export(
     if register is not None:
         from tuner.tracking import registry
 
-        notes.append(registry.register(version, out / "model", register, entry.name))
+        uri = registry.register(version, out / "model", register, entry.name)
+        notes.append(f"Registered it in MLflow as {uri}.")
     return notes
 
 

@@ -1,191 +1,231 @@
 """Bulk writes to the store's own SQLite database: MLflow's client costs more per run than a trial does."""
 
-import shutil
+import json
 import sqlite3
-import tempfile
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
-from importlib.metadata import version as library_version
-from itertools import chain
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
-from filelock import FileLock
-from platformdirs import user_cache_path
+from tuner.store.layout import Version
+from tuner.tracking.contents import RunMaker
+from tuner.tracking.database import ensure_database
+from tuner.tracking.embedded_models import RunModels
+from tuner.tracking.runs import (
+    CONFIG_FILE,
+    KEY_TAG,
+    OCCASIONAL_TAGS,
+    PARENT_TAG,
+    REPORT_FILE,
+    Holdings,
+    Run,
+    key_of,
+)
+from tuner.tracking.sql import Tables
 
-from tuner.store.layout import Version, replacing
-from tuner.tracking.remote import make_database
-from tuner.tracking.runs import KEY_TAG, Run
-
-COLUMNS = {
-    "experiments": ("name", "artifact_location", "lifecycle_stage", "creation_time", "last_update_time"),
-    "experiment_tags": ("experiment_id", "key", "value"),
-    "runs": (
-        *("run_uuid", "name", "status", "start_time", "end_time", "artifact_uri", "experiment_id"),
-        *("lifecycle_stage", "source_type", "user_id"),
-    ),
-    "params": ("run_uuid", "key", "value"),
-    "tags": ("run_uuid", "key", "value"),
-    "metrics": ("run_uuid", "key", "value", "step", "timestamp", "is_nan"),
-    "latest_metrics": ("run_uuid", "key", "value", "step", "timestamp", "is_nan"),
-}
-# Long statements, since each one is a single wait for the GIL while the search runs.
-ROWS_PER_STATEMENT = 2048
+# Tables and charts read a metric's latest value. A history of that one value would double its size.
+TRIAL_HISTORIES = ("score", "loss")
+PATH_COLUMNS = (
+    ("experiments", "artifact_location"),
+    ("runs", "artifact_uri"),
+    ("logged_models", "artifact_location"),
+    ("model_versions", "source"),
+    ("model_versions", "storage_location"),
+)
+# One row, since each row that is fetched is a wait for the GIL.
+RUNS_OF_VERSION = f"""
+    SELECT json_group_array(json_array(
+        run_uuid, coalesce(own.value, run_uuid), experiment_id, start_time, status, lifecycle_stage))
+    FROM tags version JOIN runs USING (run_uuid)
+    LEFT JOIN (SELECT run_uuid, value FROM tags WHERE key = '{KEY_TAG}') own USING (run_uuid)
+    WHERE version.key = 'version' AND version.value = ?
+"""
 
 
 class NeedsClient(Exception):
-    """The tables are not the ones this file was written for, or MLflow's client began this version."""
+    """The tables are not the ones that this file was written for."""
 
 
 class EmbeddedBackend:
-    def __init__(self, version: Version, key_prefix: str) -> None:
-        store = version.store
-        ensure_database(store.database)
-        self._artifacts = store.folder / "artifacts" / version.study
-        self._artifacts_uri = self._artifacts.as_uri()
-        self._key_range = (key_prefix, key_prefix + "g")
-        self._db = sqlite3.connect(store.database, timeout=60, isolation_level=None)
+    """A backend, as runs.py describes one. A run's id is its key."""
+
+    def __init__(self, version: Version, database: Path) -> None:
+        ensure_database(database)
+        self._version = version
+        self._artifacts = version.store.folder / "artifacts" / version.study
+        self._ids: dict[str, str] = {}
+        self._added = False
+        self._db = Tables(database)
         try:
-            self._check_schema()
-            self._db.executescript("PRAGMA synchronous = NORMAL; PRAGMA cache_size = -65536")
-            with self._transaction():
-                self.experiment_id = self._open_experiment(version.study)
+            if not self._db.are_as_known():
+                raise NeedsClient
+            self._db.execute("PRAGMA synchronous = NORMAL")
+            self._db.execute("PRAGMA cache_size = -65536")
+            with self._db.transaction():
+                active = "SELECT run_uuid FROM runs WHERE run_uuid = ? AND lifecycle_stage = 'active'"
+                self._parent_id = self._db.first(active, version.typed_header.mlflow.parent_run)
+                self._experiment = self._open_experiment()
+                self._follow_the_store()
         except BaseException:
             self._db.close()
             raise
-        keys = "SELECT group_concat(run_uuid) FROM runs WHERE run_uuid BETWEEN ? AND ?"
-        self._held = set((self._db.execute(keys, self._key_range).fetchone()[0] or "").split(","))
-        self._added = False
 
-    def holds(self, key: str) -> bool:
-        return key in self._held
+    def holdings(self) -> Holdings:
+        starts, deleted = {}, set()
+        for run_id, found, _, start, status, stage in json.loads(
+            self._db.first(RUNS_OF_VERSION, self._version.id)
+        ):
+            key = key_of(found)
+            if stage == "active":
+                self._ids[key] = run_id
+                starts[key] = None if status == "RUNNING" else start
+            else:
+                deleted.add(key)
+        return Holdings(str(self._experiment), starts, deleted - set(starts))
 
-    def add(self, runs: Sequence[Run]) -> None:
-        with self._transaction():
-            self._insert_runs(runs)
+    def add(self, trials: Sequence[Run]) -> None:
+        with self._db.transaction():
+            self._write(trials)
         self._added = True
 
-    def put(self, run: Run) -> None:
-        with self._transaction():
-            for table in ("params", "metrics", "latest_metrics"):
-                self._db.execute(f"DELETE FROM {table} WHERE run_uuid = ?", (run.key,))
-            # Tags that users added or edited in the UI stay.
-            stale = [(run.key, key) for key in ("winner", "ending", "error")]
-            self._db.executemany("DELETE FROM tags WHERE run_uuid = ? AND key = ?", stale)
-            self._insert_runs([run])
-            update = "UPDATE runs SET status = ?, end_time = ? WHERE run_uuid = ?"
-            self._db.execute(update, (run.status, run.end, run.key))
-            view = "INSERT OR REPLACE INTO experiment_tags (experiment_id, key, value) VALUES (?, ?, ?)"
-            self._db.executemany(view, [(int(self.experiment_id), *pair) for pair in run.views.items()])
-        folder = self._artifacts / run.key / "artifacts"
-        for artifact in run.artifacts:
-            folder.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(artifact, folder / artifact.name)
+    def put(self, run: Run) -> str:
+        with self._db.transaction():
+            self._write(
+                [run._replace(tags=run.tags | ({PARENT_TAG: self._parent_id} if self._parent_id else {}))]
+            )
+        run_id = self._ids[run.key]
+        folder = self._artifacts / run_id / "artifacts"
+        for name in (CONFIG_FILE, REPORT_FILE):
+            if name in run.files:
+                folder.mkdir(parents=True, exist_ok=True)
+                (folder / name).write_bytes(run.files[name])
+            else:
+                (folder / name).unlink(missing_ok=True)
+        RunModels(self._db, self._experiment, run_id, self._artifacts).keep_only(run.model)
+        return run_id
+
+    def find(self, tags: Mapping[str, str]) -> list[str]:
+        having = " INTERSECT ".join(["SELECT run_uuid FROM tags WHERE key = ? AND value = ?"] * len(tags))
+        query = f"SELECT run_uuid FROM runs WHERE experiment_id = ? AND run_uuid IN ({having})"
+        values = [text for pair in tags.items() for text in pair]
+        return [run_id for (run_id,) in self._db.rows(query, self._experiment, *values)]
+
+    def id_of(self, key: str) -> str | None:
+        return self._ids.get(key)
+
+    def tags(self, run_id: str) -> dict[str, str]:
+        return json.loads(
+            self._db.first("SELECT json_group_object(key, value) FROM tags WHERE run_uuid = ?", run_id)
+        )
+
+    def set_tags(self, run_id: str, tags: Mapping[str, str | None]) -> None:
+        for name, value in tags.items():
+            if value is None:
+                self._db.execute("DELETE FROM tags WHERE run_uuid = ? AND key = ?", run_id, name)
+            else:
+                self._db.insert("tags", [(run_id, name, value)], "REPLACE")
+
+    def set_experiment_tags(self, tags: Mapping[str, str]) -> None:
+        self._db.insert("experiment_tags", [(self._experiment, *pair) for pair in tags.items()], "REPLACE")
+
+    def finish(self, trials: int) -> None:
+        """No receipt: whatever the store's own database loses is built again."""
 
     def close(self) -> None:
         with suppress(sqlite3.Error):
             if self._added:  # without statistics, sorting runs by a metric takes 60 times longer
-                self._db.executescript("PRAGMA analysis_limit = 1000; ANALYZE")
+                self._db.execute("PRAGMA analysis_limit = 1000")
+                self._db.execute("ANALYZE")
         self._db.close()
 
-    @contextmanager
-    def _transaction(self) -> Iterator[None]:
-        self._db.execute("BEGIN IMMEDIATE")
-        with self._db:
-            yield
-
-    def _check_schema(self) -> None:
-        for table, written in COLUMNS.items():
-            found = self._db.execute(f"PRAGMA table_info({table})").fetchall()
-            required = {
-                name for _, name, _, not_null, default, key in found if not_null and not (default or key)
-            }
-            if not required <= set(written) <= {column[1] for column in found}:
-                raise NeedsClient(table)
-        by_client = "SELECT 1 FROM tags WHERE key = ? AND value BETWEEN ? AND ?"
-        if self._db.execute(by_client, (KEY_TAG, *self._key_range)).fetchone():
-            raise NeedsClient(KEY_TAG)
-
-    def _open_experiment(self, name: str) -> str:
-        """Create it, restore it if it was deleted, and follow the store if its folder has moved."""
-        db, now, location = self._db, int(time.time() * 1000), self._artifacts_uri
-        home = (
-            "SELECT e.name FROM runs JOIN experiments e USING (experiment_id) WHERE run_uuid BETWEEN ? AND ?"
-        )
-        (name,) = db.execute(f"{home} LIMIT 1", self._key_range).fetchone() or (name,)  # if it was renamed
-        self._insert("experiments", [(name, location, "active", now, now)])
-        find = "SELECT experiment_id, artifact_location, lifecycle_stage FROM experiments WHERE name = ?"
-        number, old_location, stage = db.execute(find, (name,)).fetchone()
-        if stage != "active":
-            db.execute("UPDATE experiments SET lifecycle_stage = 'active' WHERE experiment_id = ?", (number,))
+    def _open_experiment(self) -> int:
+        """The stated one, or the parent run's, or the one that has the runs, which may have been renamed."""
+        db, version = self._db, self._version
+        stated = version.typed_header.mlflow.experiment
+        entry_keys = set(map(RunMaker(version).entry_key, version.typed_header.entries))
+        found = json.loads(db.first(RUNS_OF_VERSION, version.id))
+        homes = {run_id: home for run_id, key, home, *_ in found if key_of(key) in entry_keys}
+        number = db.first("SELECT experiment_id FROM runs WHERE run_uuid = ?", self._parent_id)
+        number = next(iter(homes.values()), None) if number is None else number
+        if stated or number is None:
+            name, now = stated or version.study, int(time.time() * 1000)
+            db.insert("experiments", [(name, self._artifacts.as_uri(), "active", now, now)])
+            number = db.first("SELECT experiment_id FROM experiments WHERE name = ?", name)
+        if db.first("SELECT lifecycle_stage FROM experiments WHERE experiment_id = ?", number) != "active":
+            db.execute("UPDATE experiments SET lifecycle_stage = 'active' WHERE experiment_id = ?", number)
             restore = (
                 "UPDATE runs SET lifecycle_stage = 'active', deleted_time = NULL WHERE experiment_id = ?"
             )
-            db.execute(restore, (number,))
-        if old_location != location:
-            db.execute(
-                "UPDATE experiments SET artifact_location = ? WHERE experiment_id = ?", (location, number)
+            db.execute(restore, number)
+        for run_id, home in homes.items():
+            if home != number:
+                self._move(run_id, number)
+        return number
+
+    def _move(self, run_id: str, experiment: int) -> None:
+        children = f"SELECT run_uuid FROM tags WHERE key = '{PARENT_TAG}' AND value = ?2"
+        self._db.execute(
+            f"UPDATE runs SET experiment_id = ?1 WHERE run_uuid = ?2 OR run_uuid IN ({children})",
+            experiment,
+            run_id,
+        )
+        models = "SELECT model_id FROM logged_models WHERE source_run_id = ?"
+        for table in ("logged_models", "logged_model_params", "logged_model_tags", "logged_model_metrics"):
+            self._db.execute(
+                f"UPDATE {table} SET experiment_id = ? WHERE model_id IN ({models})", experiment, run_id
             )
-            move = "UPDATE runs SET artifact_uri = replace(artifact_uri, ?, ?) WHERE experiment_id = ?"
-            db.execute(move, (old_location, location, number))
-        return str(number)
 
-    def _insert_runs(self, runs: Sequence[Run]) -> None:
-        rows: dict[str, list[tuple]] = {table: [] for table in COLUMNS}
-        constant = (int(self.experiment_id), "active", "LOCAL", "unknown")
-        for run in runs:
-            key, stamp = run.key, run.end or run.start
-            artifacts = f"{self._artifacts_uri}/{key}/artifacts"
-            rows["runs"].append((key, run.name, run.status, run.start, run.end, artifacts, *constant))
-            rows["params"] += [(key, *pair) for pair in run.params.items()]
-            rows["tags"] += [(key, *pair) for pair in run.tags.items()]
-            rows["tags"].append((key, "mlflow.runName", run.name))
-            if run.parent:
-                rows["tags"].append((key, "mlflow.parentRunId", run.parent))
-            metrics = [(key, *metric, stamp, 0) for metric in run.metrics]
-            rows["metrics"] += metrics
-            rows["latest_metrics"] += {metric[1]: metric for metric in metrics}.values()
-        for table, values in rows.items():
-            self._insert(table, values)
-        self._held.update(run.key for run in runs)
-
-    def _insert(self, table: str, rows: list[tuple]) -> None:
-        columns = COLUMNS[table]
-        marks = f"({','.join('?' * len(columns))})"
-        while rows:
-            # Powers of two, so that few statements need compiling.
-            size = min(ROWS_PER_STATEMENT, 1 << len(rows).bit_length() - 1)
-            statement = (
-                f"INSERT OR IGNORE INTO {table} ({','.join(columns)}) VALUES {','.join([marks] * size)}"
-            )
-            self._db.execute(statement, list(chain.from_iterable(rows[:size])))
-            rows = rows[size:]
-
-
-def ensure_database(path: Path) -> None:
-    """Copy in an empty database. MLflow takes seconds to make one, so it is made once per release."""
-    if path.exists():
-        return
-    with FileLock(path.with_name("mlflow.lock")), tempfile.TemporaryDirectory() as scratch:
-        if path.exists():
+    def _follow_the_store(self) -> None:
+        """MLflow holds absolute paths, which a move of the store's folder outdates."""
+        here = self._artifacts.as_uri()
+        inside_store = "/" + "/".join(here.split("/")[-2:]) + "/"
+        elsewhere = self._db.first(
+            "SELECT artifact_uri FROM tags JOIN runs USING (run_uuid) WHERE key = 'kind' "
+            "AND value != 'trial' AND instr(artifact_uri, ?) AND instr(artifact_uri, ?) != 1",
+            inside_store,
+            here,
+        )
+        if elsewhere is None or not elsewhere.startswith("file:"):
             return
-        template = user_cache_path("bank-tuner") / f"mlflow-{library_version('mlflow')}.db"
-        source = template if template.exists() else _make_database(Path(scratch))
-        for leftover in ("-wal", "-shm"):  # of a deleted database; they would corrupt the new one
-            path.with_name(path.name + leftover).unlink(missing_ok=True)
-        with replacing(path) as copy:
-            shutil.copyfile(source, copy)
-        if source != template:
-            with suppress(OSError):
-                template.parent.mkdir(parents=True, exist_ok=True)
-                with replacing(template) as copy:
-                    shutil.copyfile(source, copy)
+        before = elsewhere[: elsewhere.rindex(inside_store) + len(inside_store) - 1]
+        for table, column in PATH_COLUMNS:
+            is_inside = f"instr({column} || '/', ?1 || '/') = 1"
+            update = f"UPDATE {table} SET {column} = replace({column}, ?1, ?2) WHERE {is_inside}"
+            self._db.execute(update, before, here)
 
+    def _write(self, runs: Sequence[Run]) -> None:
+        rows: dict[str, list[tuple]] = defaultdict(list)
+        artifacts, constant = self._artifacts.as_uri(), (self._experiment, "active", "LOCAL", "unknown")
+        for run in runs:
+            if run.key in self._ids:
+                self._clear(self._ids[run.key], run)
+            run_id, stamp = self._ids.setdefault(run.key, run.key), run.end or run.start
+            location = f"{artifacts}/{run_id}/artifacts"
+            rows["runs"].append((run_id, run.name, run.status, run.start, run.end, location, *constant))
+            rows["params"] += [(run_id, *pair) for pair in run.params.items()]
+            rows["tags"] += [(run_id, *pair) for pair in run.tags.items()]
+            rows["tags"].append((run_id, "mlflow.runName", run.name))
+            metrics = [(run_id, *metric, stamp, 0) for metric in run.metrics]
+            if run.parent:
+                rows["tags"].append((run_id, PARENT_TAG, self._ids[run.parent]))
+                rows["metrics"] += [metric for metric in metrics if metric[1] in TRIAL_HISTORIES]
+                rows["latest_metrics"] += metrics
+            else:
+                rows["metrics"] += metrics
+                rows["latest_metrics"] += {metric[1]: metric for metric in metrics}.values()
+        for table, values in rows.items():
+            self._db.insert(table, values)
 
-def _make_database(folder: Path) -> Path:
-    path = folder / "empty.db"
-    make_database(path)
-    with closing(sqlite3.connect(path, isolation_level=None)) as database:
-        database.execute("UPDATE experiments SET artifact_location = 'artifacts'")
-        database.execute("PRAGMA journal_mode = WAL")
-    return path
+    def _clear(self, run_id: str, run: Run) -> None:
+        """A name and tags that users gave it in the UI stay."""
+        for table in ("params", "metrics", "latest_metrics"):
+            self._db.execute(f"DELETE FROM {table} WHERE run_uuid = ?", run_id)
+        own_tags = json.dumps([*OCCASIONAL_TAGS, *run.tags])
+        self._db.execute(
+            "DELETE FROM tags WHERE run_uuid = ? AND key IN (SELECT value FROM json_each(?))",
+            run_id,
+            own_tags,
+        )
+        update = "UPDATE runs SET status = ?, start_time = ?, end_time = ? WHERE run_uuid = ?"
+        self._db.execute(update, run.status, run.start, run.end, run_id)

@@ -2,23 +2,27 @@
 
 import sqlite3
 import threading
+import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
+from dataclasses import replace
 
 from tuner.errors import TunerError
 from tuner.execution.process import Process
 from tuner.store.journal import Trials, read_journal
-from tuner.store.layout import Record, Version, entries
+from tuner.store.layout import Version
+from tuner.tracking.destination import Destination, Refused
 from tuner.tracking.embedded import EmbeddedBackend, NeedsClient
-from tuner.tracking.library import outside_uri, without_credentials
-from tuner.tracking.remote import ClientBackend, sqlite_uri
-from tuner.tracking.runs import Backend, RunMaker
-from tuner.trial import FINAL, Trial
+from tuner.tracking.publishing import Journalled, Publisher
+from tuner.tracking.remote import ClientBackend, Unavailable
+from tuner.tracking.runs import Backend
+from tuner.trial import Trial
 
-PAUSE = 0.2  # seconds between writes
+PAUSE = 1.0  # seconds between writes
 RETRY_PAUSE = 10.0
-EMBEDDED_BATCH = 1000
+LAST_PAUSES = (0.5, 2.0, 5.0)  # once the study has ended, between attempts that log nothing
+EMBEDDED_BATCH = 2000
 CLIENT_BATCH = 40
 PATIENCE_ON_INTERRUPT = 1.5
 SECONDS_BETWEEN_NOTES = 10.0
@@ -27,33 +31,40 @@ SECONDS_BETWEEN_NOTES = 10.0
 class Mirror:
     """Whatever goes wrong in MLflow, the study goes on; a later run or `tuner ui` makes up for it."""
 
-    def __init__(self, version: Version, journalled: Trials) -> None:
+    def __init__(self, version: Version, journalled: Trials, destination: Destination | None = None) -> None:
         self._version = version
-        self._maker = RunMaker(version)
-        self._uri = outside_uri()
-        self._trials = [(*place, trial) for place, trials in journalled.items() for trial in trials]
-        self._waiting: deque[tuple[str, str, Trial]] = deque()
-        self._result = version.result_if_finished()
+        self._destination = destination or destination_of(version)
+        planned = version.typed_header.entries
+        self._searches = {name for name in planned if planned[name].kind == "search"}
+        self._earlier = [
+            Journalled(search, fold, trial)
+            for (search, fold), trials in journalled.items()
+            if search in self._searches
+            for trial in trials
+        ]
+        self._fresh: list[Journalled] = []
+        self._waiting: deque[Journalled] = deque()
         self._closing = threading.Event()
         self._ended = threading.Event()
         self._interrupted = False
         self._behind = 0
+        self._batches_logged = 0
         self._client_process = Process()
-        self._problem: str | None = None
+        self.problem: TunerError | None = None
         self.experiment_id: str | None = None
         threading.Thread(target=self._keep_trying, name="tuner-mlflow", daemon=True).start()
 
     def add(self, search: str, fold: str, trial: Trial) -> None:
-        self._waiting.append((search, fold, trial))
+        if search in self._searches:  # a baseline's one trial is no run of its own
+            self._waiting.append(Journalled(search, fold, trial))
 
-    def close(self, result: Record | None, say: Callable[[str], None] = lambda note: None) -> str | None:
-        """Log what is left, and the result. Returns a note for the user if MLflow is behind."""
-        self._result = result
+    def close(self, say: Callable[[str], None] = lambda note: None) -> str | None:
+        """Log what is left, and the version's result. Returns a note for the user if MLflow is behind."""
         self._closing.set()
         while not self._ended.wait(SECONDS_BETWEEN_NOTES):
             left = f" ({behind:,} trials to go)" if (behind := self._behind + len(self._waiting)) else ""
             say(f"The result is saved. Waiting for MLflow{left}; after Ctrl-C it catches up later.")
-        return self._problem
+        return str(self.problem) if self.problem else None
 
     def abandon(self) -> None:
         """Mark unfinished searches as killed, if that is quick."""
@@ -66,83 +77,92 @@ class Mirror:
 
     def _keep_trying(self) -> None:
         try:
+            pauses = list(LAST_PAUSES)
             while True:
-                last_try = self._closing.is_set()
-                try:
-                    self._copy()
-                    self._problem = None
+                had_ended, batches_before = self._closing.is_set(), self._batches_logged
+                error = self._attempt()
+                self.problem = self._explain(error) if error else None
+                if error is None or isinstance(error, Refused):
                     return
-                except Exception as error:
-                    self._problem = self._explain(error)
-                if last_try:
+                if not had_ended:
+                    self._closing.wait(RETRY_PAUSE)
+                    continue
+                if self._batches_logged > batches_before:
+                    pauses = list(LAST_PAUSES)
+                is_unsteady = isinstance(error, Unavailable) and self.experiment_id is not None
+                if self._interrupted or not (is_unsteady and pauses):
                     return
-                self._closing.wait(RETRY_PAUSE)
+                time.sleep(pauses.pop(0))
         finally:
             self._client_process.close()
             self._ended.set()
 
-    def _copy(self) -> None:
-        with closing(_connect(self._version, self._uri, self._client_process)) as backend:
-            self.experiment_id = backend.experiment_id
-            self._put_searches(backend, "RUNNING")
-            self._add_trials(backend, self._trials)
-            while True:
-                last_round = self._closing.wait(PAUSE)
-                fresh = [self._waiting.popleft() for _ in range(len(self._waiting))]
-                self._trials += fresh
-                self._add_trials(backend, fresh)
-                if last_round:
-                    self._put_searches(backend, "KILLED")
-                    return
+    def _attempt(self) -> Exception | None:
+        try:
+            with closing(_connect(self._version, self._destination, self._client_process)) as backend:
+                self._copy(Publisher(self._version, backend), isinstance(backend, EmbeddedBackend))
+        except Exception as error:
+            return error
+        return None
 
-    def _add_trials(self, backend: Backend, trials: list[tuple[str, str, Trial]]) -> None:
-        key, quick = self._maker.trial_key, isinstance(backend, EmbeddedBackend)
-        absent = [(name, fold, t) for name, fold, t in trials if not backend.holds(key(name, fold, t.number))]
-        size = EMBEDDED_BATCH if quick else CLIENT_BATCH
-        for start in range(0, len(absent), size):
-            self._behind = len(absent) - start
-            if quick or not self._interrupted:
-                backend.add([self._maker.trial(*trial) for trial in absent[start : start + size]])
+    def _copy(self, publisher: Publisher, is_quick: bool) -> None:
+        self.experiment_id = publisher.experiment_id
+        publisher.begin()
+        self._log(publisher, publisher.lacking(self._standing_earlier(), from_earlier_runs=True), is_quick)
+        self._log(publisher, publisher.lacking(self._fresh, from_earlier_runs=False), is_quick)
+        has_ended = False
+        while not has_ended:
+            has_ended = self._closing.wait(PAUSE)
+            arrived = [self._waiting.popleft() for _ in range(len(self._waiting))]
+            self._fresh += arrived
+            self._log(publisher, publisher.lacking(arrived, from_earlier_runs=False), is_quick)
+        publisher.end(self._standing_earlier() + self._fresh, all_are_logged=not self._interrupted)
+
+    def _standing_earlier(self) -> list[Journalled]:
+        """A trial that failed for want of memory is run again under its number, and so are those after it."""
+        again = {(search, fold, trial.number) for search, fold, trial in self._fresh}
+        return [old for old in self._earlier if (old.search, old.fold, old.trial.number) not in again]
+
+    def _log(self, publisher: Publisher, trials: Sequence[Journalled], is_quick: bool) -> None:
+        size = EMBEDDED_BATCH if is_quick else CLIENT_BATCH
+        for start in range(0, len(trials), size):
+            self._behind = len(trials) - start
+            if is_quick or not self._interrupted:
+                publisher.add(trials[start : start + size])
+                self._batches_logged += 1
         self._behind = 0
 
-    def _put_searches(self, backend: Backend, status_if_unfinished: str) -> None:
-        result = self._result
-        finished = {entry["name"]: entry for entry in entries(result)} if result else {}
-        for name in self._version.header["entries"]:
-            if result and name in finished:
-                final = {t.number: t for search, fold, t in self._trials if (search, fold) == (name, FINAL)}
-                ordered = [final[number] for number in sorted(final)]
-                backend.put(self._maker.finished(finished[name], result, ordered, backend.experiment_id))
-            else:
-                backend.put(self._maker.unfinished(name, status_if_unfinished, backend.experiment_id))
-
-    def _explain(self, error: Exception) -> str:
-        if self._uri:
-            problem = f"MLflow at {without_credentials(self._uri)} did not take every run ({error})."
-        else:
-            damaged = type(error) is sqlite3.DatabaseError
-            problem = f"{self._version.store.database} did not take every run ({error})."
-            problem += " Delete that file to have it rebuilt." * damaged
-        return f"{problem} The journal holds them all; running the study again, or `tuner ui`, catches up."
+    def _explain(self, error: Exception) -> TunerError:
+        later = "The journal holds every trial; running the study again, or `tuner ui`, catches up."
+        if isinstance(error, Refused):
+            return Refused(f"Nothing was logged to {self._destination.name}. {error} {later}")
+        advice = " Delete that file to have it rebuilt." if type(error) is sqlite3.DatabaseError else ""
+        return TunerError(f"{self._destination.name} did not take every run ({error}).{advice} {later}")
 
 
-def _connect(version: Version, uri: str | None, client_process: Process) -> Backend:
-    if uri is None:
+def destination_of(version: Version) -> Destination:
+    return Destination.of(version.store, version.typed_header.mlflow.parent_run)
+
+
+def _connect(version: Version, destination: Destination, client_process: Process) -> Backend:
+    if destination.own_database:
         with suppress(NeedsClient):
-            return EmbeddedBackend(version, RunMaker(version).prefix)
-    return ClientBackend(version, uri or sqlite_uri(version.store.database), client_process)
+            return EmbeddedBackend(version, destination.own_database)
+    return ClientBackend(version, destination, client_process)
 
 
-def experiment_of(version: Version) -> str:
+def experiment_of(version: Version, destination: Destination) -> str:
     """Its experiment's id. This logs no run, so it is safe while the study is running."""
-    with closing(Process()) as process, closing(_connect(version, outside_uri(), process)) as backend:
-        return backend.experiment_id
+    with closing(Process()) as process, closing(_connect(version, destination, process)) as backend:
+        return backend.holdings().experiment_id
 
 
-def catch_up(version: Version) -> str:
+def catch_up(version: Version, destination: Destination | None = None) -> str:
     """Copy whatever MLflow lacks of a version, and return its experiment's id."""
-    mirror = Mirror(version, read_journal(version.journal_path))
-    if problem := mirror.close(version.result_if_finished()):
-        raise TunerError(problem)
+    version = replace(version, pinned=None)  # the report and the model are those of the store's result
+    mirror = Mirror(version, read_journal(version.journal_path), destination)
+    mirror.close()
+    if mirror.problem:
+        raise mirror.problem
     assert mirror.experiment_id is not None
     return mirror.experiment_id

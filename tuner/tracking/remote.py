@@ -1,39 +1,57 @@
 """MLflow's client in a process of its own, where it slows no search and touches no one's logging."""
 
-import logging
-import os
-import warnings
-from collections.abc import Sequence
-from contextlib import closing
-from pathlib import Path
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
-from urllib.parse import quote
 
 from tuner.errors import TunerError
 from tuner.execution.process import Process
 from tuner.store.layout import Version
-from tuner.tracking.library import QUIET, without_credentials
-from tuner.tracking.runs import Run
+from tuner.tracking.destination import Destination
+from tuner.tracking.library import silence_mlflow, without_credentials
+from tuner.tracking.runs import Holdings, Run
 
 LONGEST_CAUSE = 200
 
 
+class Unavailable(TunerError):
+    """A request was dropped or turned away, and may get through later."""
+
+
 class ClientBackend:
-    def __init__(self, version: Version, uri: str, process: Process) -> None:
+    """Passes each call to a `ClientWriter` in that process."""
+
+    def __init__(self, version: Version, destination: Destination, process: Process) -> None:
         self._process = process
-        self._session = _Session(version, uri)
-        self.experiment_id: str = self._ask("experiment_id")
-        self._held: set[str] = self._ask("whole_runs")
+        self._session = _Session(version, destination)
 
-    def holds(self, key: str) -> bool:
-        return key in self._held
+    def holdings(self) -> Holdings:
+        return self._ask("holdings")
 
-    def add(self, runs: Sequence[Run]) -> None:
-        self._ask("add", runs)
-        self._held.update(run.key for run in runs)
+    def add(self, trials: Sequence[Run]) -> None:
+        self._ask("add", trials)
 
-    def put(self, run: Run) -> None:
-        self._ask("put", run)
+    def put(self, run: Run) -> str:
+        return self._ask("put", run)
+
+    def find(self, tags: Mapping[str, str]) -> list[str]:
+        return self._ask("find", tags)
+
+    def id_of(self, key: str) -> str | None:
+        return self._ask("id_of", key)
+
+    def tags(self, run_id: str) -> dict[str, str]:
+        return self._ask("tags", run_id)
+
+    def set_tags(self, run_id: str, tags: Mapping[str, str | None]) -> None:
+        self._ask("set_tags", run_id, tags)
+
+    def set_experiment_tags(self, tags: Mapping[str, str]) -> None:
+        self._ask("set_experiment_tags", tags)
+
+    def finish(self, trials: int) -> None:
+        self._ask("finish", trials)
 
     def close(self) -> None:
         """The process stays for the next attempt, since MLflow is slow to import."""
@@ -42,54 +60,46 @@ class ClientBackend:
         return self._process.call(self._session, (method, arguments))
 
 
-def sqlite_uri(path: Path) -> str:
-    return f"sqlite:///{quote(path.as_posix(), safe='/:')}"
-
-
-def make_database(path: Path) -> None:
-    with closing(Process()) as process:
-        process.call(_make_database, path)
-
-
 class _Session:
     """Lives in the client's process."""
 
-    def __init__(self, version: Version, uri: str) -> None:
+    def __init__(self, version: Version, destination: Destination) -> None:
         self._version = version
-        self._uri = uri
+        self._destination = destination
         self._writer: Any = None
 
     def __call__(self, request: tuple[str, tuple]) -> Any:
         method, arguments = request
-        try:
+        with plain_errors(self._destination):
             if self._writer is None:
-                _silence_mlflow()
+                silence_mlflow()
                 from tuner.tracking.client import ClientWriter
 
-                self._writer = ClientWriter(self._version, self._uri)
+                self._writer = ClientWriter(self._version, self._destination)
             return getattr(self._writer, method)(*arguments)
-        except Exception as error:
-            raise TunerError(self._cause(error)) from None
-
-    def _cause(self, error: Exception) -> str:
-        from requests import ConnectionError, Timeout
-
-        if isinstance(error.__context__, ConnectionError | Timeout):
-            return "it does not answer"
-        if self._uri != without_credentials(self._uri):  # the error's own text may repeat them
-            return getattr(error, "error_code", type(error).__name__)
-        return " ".join(str(error).split())[:LONGEST_CAUSE]
 
 
-def _make_database(path: Path) -> None:
-    _silence_mlflow()
-    from mlflow import MlflowClient
+@contextmanager
+def plain_errors(destination: Destination) -> Iterator[None]:
+    """Turns what MLflow and its libraries raise into a few words that hold no password."""
+    try:
+        yield
+    except TunerError:
+        raise
+    except Exception as error:
+        if cause := passing_cause(error):
+            raise Unavailable(cause) from None
+        if destination.uri != without_credentials(destination.uri):  # the error's own text may repeat them
+            raise TunerError(getattr(error, "error_code", type(error).__name__)) from None
+        raise TunerError(" ".join(str(error).split())[:LONGEST_CAUSE]) from None
 
-    os.chdir(path.parent)
-    MlflowClient(f"sqlite:///{path.name}").search_experiments()
 
+def passing_cause(error: BaseException) -> str | None:
+    """Why a request failed, if the same request may succeed later."""
+    from requests.exceptions import ChunkedEncodingError, ConnectionError, Timeout
 
-def _silence_mlflow() -> None:
-    os.environ.update({**QUIET, **os.environ})
-    logging.disable()  # its messages may hold the URI's password
-    warnings.simplefilter("ignore")
+    if status := re.search(r"(?:too many|error code) (408|429|50[234])\b", str(error)):
+        return f"it answers with status {status[1]}"
+    if isinstance(error, ConnectionError | Timeout | ChunkedEncodingError):
+        return "it does not answer"
+    return passing_cause(error.__context__) if error.__context__ else None
