@@ -67,7 +67,7 @@ def test_dropped_rows_are_accounted_for():
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"target": "eps", "time": "year", "horizon": 1}, "Set `entity`"),
+        ({"target": "eps", "entity": False, "time": "year", "horizon": 1}, "Set `entity`"),
         ({"target": "eps", "entity": "bank", "time": "year", "lags": {"eps": [0]}}, "the target itself"),
         ({"target": "eps", "categorical": ["roaa"]}, "Did you mean .roa."),
         ({"target": "bank", "task": "regression"}, "regression needs numbers"),
@@ -107,13 +107,14 @@ def test_a_table_sorted_by_a_real_feature_keeps_it():
     assert "assets" in assembled(frame, target="failed").dataset.names
 
 
-def test_a_forgotten_entity_is_found_unless_it_is_dropped():
+def test_a_forgotten_entity_is_found_unless_the_study_says_there_is_none():
     frame = earnings(30)
     labelled = frame.assign(failed=frame.bank < "B10")
     assert assembled(frame, target="eps").settings.entity == "bank"
     assert assembled(labelled, target="failed", time="year").settings.entity == "bank"
-    assert assembled(frame, target="eps", time="year").settings.entity is None
-    assert assembled(frame, target="eps", drop=["bank"]).settings.entity is None
+    assert assembled(frame, target="eps", time="year").settings.entity == "bank"
+    assert assembled(frame, target="eps", drop=["bank"]).settings.entity == "bank"
+    assert assembled(frame, target="eps", entity=False).dataset.entities is None
     sectors = loans().assign(sector=list("abcdefghijkl") * 10)
     assert assembled(sectors, target="failed").settings.entity is None
 

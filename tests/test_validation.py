@@ -62,7 +62,8 @@ def test_no_forward_or_holdout_split_looks_ahead(frame, horizon, outer):
         reject()
     period = dataset.periods.ordinals
     for train, test in splits:
-        assert period[train].max() + horizon <= period[test].min()
+        if np.ptp(period[np.r_[train, test]]) >= horizon:  # inner folds of fewer periods go by entity
+            assert period[train].max() + horizon <= period[test].min()
     outer_test = splits[0][1]
     assert np.isin(period, period[outer_test]).sum() == len(outer_test)  # whole periods
 
@@ -109,7 +110,9 @@ def test_features_that_only_identify_the_bank_score_at_chance(tmp_path):
     frame = banks.assign(failed=random.integers(2, size=200)).loc[np.repeat(range(200), 4)]
     frame = frame.assign(x0=frame.x0 + random.normal(0, 0.01, len(frame)))
     honest = tuner.run(study(data={"entity": "bank"}, baselines=["forest"]), frame, store=tmp_path).table
-    leaky = tuner.run(study(data={"drop": ["bank"]}, baselines=["forest"]), frame, store=tmp_path).table
+    leaky = tuner.run(
+        study(data={"entity": False, "drop": ["bank"]}, baselines=["forest"]), frame, store=tmp_path
+    ).table
     assert honest["estimate"].between(0.4, 0.6).all()
     assert leaky.loc["forest", "estimate"] > 0.9
 
@@ -128,7 +131,7 @@ def test_on_pure_noise_the_estimate_is_near_chance_and_the_search_score_is_not(t
 
 def test_a_rare_class_lowers_the_default_folds_or_is_named():
     frame = loans().assign(failed=["Yes"] * 4 + ["No"] * 116)
-    assert "Outer folds: 4 by row" in plan_study(load_study(study(validation={})), frame).notes[-1]
+    assert "Outer folds: 4 by row" in " ".join(plan_study(load_study(study(validation={})), frame).notes)
     with pytest.raises(InputError, match="class 'Yes' has only 4 rows to split, too few for 5 folds"):
         plan_study(load_study(study(validation={"outer": {"folds": 5}})), frame)
 

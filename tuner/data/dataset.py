@@ -32,6 +32,7 @@ class Dataset:
     """`about` has the column target (class codes or floats), and these where they apply.
 
     - entity; period (an ordinal); weight
+    - group: a code for the rows that stay in one fold, where those are not just the entities
     - last: for a forecast, the target in the features' period
     - event_period: for an event label, the ordinal of the entity's event, or NaN if none is known
     """
@@ -86,6 +87,11 @@ class Dataset:
     def entities(self) -> np.ndarray | None:
         return pd.factorize(self.about["entity"], sort=True)[0] if "entity" in self.about else None
 
+    @cached_property
+    def groups(self) -> np.ndarray | None:
+        """A code from 0 for each set of rows that belong together: an entity's, or copies of each other."""
+        return self.about["group"].to_numpy() if "group" in self.about else self.entities
+
     @property
     def has_several_entities(self) -> bool:
         return self.entities is not None and bool(self.entities.any())
@@ -102,9 +108,9 @@ class Dataset:
 
     @cached_property
     def target_is_constant_per_entity(self) -> bool:
-        if self.entities is None or self.index or self.entities.max() + 1 == len(self):
+        if self.entities is None or self.index or self.within or self.entities.max() + 1 == len(self):
             return False
-        return bool(self.about["target"].groupby(self.entities).nunique().max() == 1)
+        return is_constant_per_entity(self.about)
 
     def with_features(self, names: list[str]) -> "Dataset":
         if names == self.names:
@@ -157,3 +163,20 @@ class Dataset:
         for frame in (self.features, self.about):
             digest.update(pd.util.hash_pandas_object(frame, index=False).to_numpy().tobytes())
         return digest.hexdigest()[:16]
+
+
+def target_frame(about: pd.DataFrame, is_classes: bool) -> pd.DataFrame:
+    """The target, as categories if it is classes, or the indicators of an index."""
+    targets = about[[name for name in about if name == "target" or name.startswith(AT_TARGET)]]
+    return targets.astype("category") if is_classes else targets
+
+
+def is_constant_per_entity(about: pd.DataFrame) -> bool:
+    """Whether the target never changes within an entity, but for the odd mistyped cell."""
+    if "entity" not in about or "target" not in about:
+        return False
+    values = about["target"].groupby(about["entity"]).agg(["min", "max"])
+    changes = values["min"] != values["max"]
+    steady = values["min"][~changes].value_counts()
+    unusual = steady.sum() - steady.max() if len(steady) else 0
+    return bool(changes.sum() <= min(max(1, 0.02 * len(values)), 0.1 * unusual))

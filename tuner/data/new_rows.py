@@ -141,7 +141,7 @@ class RowReader:
         if entity and entity in placed:
             placed[entity] = unify_case(placed[entity])
         panel = Panel(placed, settings)
-        derived = panel.lagged(schema.lags).reindex(frame.index)
+        derived = panel.derived(schema.lags, {}).reindex(frame.index)
         if absent := [name for name in derived if derived[name].isna().all()]:
             farthest = max(max(steps) for steps in (*schema.lags.values(), *schema.changes.values()))
             whose = f" for each {entity}" if entity else ""

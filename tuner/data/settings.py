@@ -83,6 +83,18 @@ class DataSettings(TableOptions):
     def time_column(self) -> str | None:
         return self.time or None
 
+    @property
+    def target_columns(self) -> list[str]:
+        """The table's columns that the target comes from."""
+        if self.index:
+            return list(self.index.columns)
+        return [] if self.events else [self.target]
+
+    @property
+    def needs_time(self) -> bool:
+        """Whether a setting looks up an entity's other periods."""
+        return bool(self.horizon or self.lags is not None or self.changes or self.within)
+
     @field_validator("entity", "time", mode="before")
     @classmethod
     def _name_a_column_or_none(cls, value: Any) -> Any:

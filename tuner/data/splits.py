@@ -8,12 +8,10 @@ import pandas as pd
 from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils.multiclass import type_of_target
 
+from tuner.data.forward import Split as Split
+from tuner.data.forward import Timeline, known_before
 from tuner.data.periods import Periods, parse_periods
 from tuner.errors import InputError
-
-Split = tuple[np.ndarray, np.ndarray]  # training rows, test rows
-
-FIRST_TRAINING_SHARE = 1 / 3
 
 
 def deal_entities(entities: np.ndarray, strata: np.ndarray | None, folds: int, seed: int) -> np.ndarray:
@@ -33,34 +31,9 @@ def deal_entities(entities: np.ndarray, strata: np.ndarray | None, folds: int, s
     return fold[entities]
 
 
-def known_before(periods: np.ndarray, first_test: int | np.ndarray, horizon: int) -> np.ndarray:
-    """Which rows are from an earlier period and have a target that is known by `first_test`."""
-    return periods + max(horizon, 1) <= first_test
-
-
-def forward_splits(periods: np.ndarray, folds: int, horizon: int, strata: np.ndarray | None) -> list[Split]:
-    """Up to `folds` blocks of whole periods, each tested on a model of the periods before it."""
-    distinct = np.unique(periods)
-    ordered = np.sort(periods)
-    training_rows = np.searchsorted(ordered, distinct - max(horizon, 1), side="right")
-    usable = training_rows >= 2
-    for code in np.unique(strata) if strata is not None else ():
-        first_seen = periods[strata == code].min()
-        if (with_class := usable & known_before(first_seen, distinct, horizon)).any():
-            usable = with_class
-    if not usable.any():
-        raise InputError(f"{len(distinct)} period(s) are too few to train on some and test on later ones.")
-    ample = usable & (training_rows >= FIRST_TRAINING_SHARE * len(periods))
-    tested = distinct[ample] if ample.any() else distinct[-1:]
-    return [
-        (np.flatnonzero(known_before(periods, block[0], horizon)), np.flatnonzero(np.isin(periods, block)))
-        for block in np.array_split(tested, min(folds, len(tested)))
-    ]
-
-
-def holdout_split(periods: Periods, first_test: int, horizon: int) -> Split:
+def holdout_split(periods: Periods, first_test: int, gap: int) -> Split:
     ordinals = periods.ordinals
-    train, test = known_before(ordinals, first_test, horizon), ordinals >= first_test
+    train, test = known_before(ordinals, first_test, gap), ordinals >= first_test
     if not train.any() or not test.any():
         raise InputError(
             f"a hold-out from {periods.label(first_test)} leaves no {'test' if train.any() else 'training'} "
@@ -118,7 +91,12 @@ class ForwardSplit(_PanelSplitter):
         self.horizon = horizon
 
     def _splits(self, y: Any, groups: pd.Series) -> list[Split]:
-        return forward_splits(parse_periods(groups).ordinals, self.n_splits, self.horizon, None)
+        timeline = Timeline(parse_periods(groups).ordinals, None, self.horizon)
+        if not len(starts := timeline.starts()):
+            raise InputError(
+                f"{len(timeline.distinct)} period(s) are too few to train on some and test on later ones."
+            )
+        return timeline.splits(timeline.even_blocks(starts[0], self.n_splits))
 
 
 class HoldoutSplit(_PanelSplitter):

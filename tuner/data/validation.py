@@ -1,145 +1,40 @@
 """A study's inner and outer folds. What the study leaves open is settled the safe way."""
 
 import hashlib
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
-from sklearn.model_selection import KFold, StratifiedKFold
+import pandas as pd
 
-from tuner.data.dataset import Dataset
+from tuner.data.dataset import Dataset, target_frame
+from tuner.data.dependence import moves_with, outcome_columns
+from tuner.data.forward import Timeline
+from tuner.data.levels import Levels
 from tuner.data.settings import SplitKind, SplitSettings, ValidationSettings
-from tuner.data.splits import Split, deal_entities, forward_splits, holdout_split, splits_by_fold
+from tuner.data.splits import Split
+from tuner.data.splitter import FOLDS, Splitter
 from tuner.errors import InputError
+from tuner.tables.table import counted
 
-FOLDS = 5
 SMALL_TABLE_INNER_FOLDS = 10
 SMALL_TABLE = 1000  # rows
-MOST_LEFT_OUT = 2000
-
-
-@dataclass(frozen=True)
-class Splitter:
-    """Splits any of a dataset's rows one way."""
-
-    dataset: Dataset
-    settings: SplitSettings
-    kind: SplitKind
-    separates_entities: bool
-    default_folds: int
-    seed: int
-    place: str
-
-    def split(self, rows: np.ndarray) -> list[Split]:
-        if self.kind == "none":
-            return []
-        try:
-            splits = [(rows[train], rows[test]) for train, test in self._split(rows)]
-            self._check_training_rows(splits)
-        except InputError as error:
-            raise InputError(f"{self.place}: {error}") from None
-        return splits
-
-    def describe(self, splits: list[Split]) -> str:
-        periods, entities = self.dataset.periods, self.dataset.entities
-        unit = "entity" if self.separates_entities else "row"
-        if self.kind == "none":
-            return "none"
-        if self.by_period and periods:
-            first = periods.label(min(periods.ordinals[test].min() for _, test in splits))
-            kind = "hold-out" if self.kind == "holdout" else f"{len(splits)} forward"
-            apart = (
-                "" if entities is None else f", entities {'apart' if self.separates_entities else 'recur'}"
-            )
-            return f"{kind} by period, testing from {first}{apart}"
-        text = {
-            "holdout": f"hold-out of {self.settings.share:.0%} by {unit}",
-            "loo": f"leave one {unit} out ({len(splits):,})",
-        }.get(self.kind, f"{len(splits)} by {unit}")
-        return text + (", which trains on later periods too" if self.dataset.horizon else "")
-
-    @property
-    def by_period(self) -> bool:
-        return self.kind in ("forward", "holdout") and self.dataset.periods is not None
-
-    def _split(self, rows: np.ndarray) -> list[Split]:
-        dataset = self.dataset
-        strata = None if dataset.strata is None else dataset.strata[rows]
-        units = dataset.entities[rows] if self.separates_entities and dataset.entities is not None else rows
-        if self.by_period:
-            splits = self._split_periods(rows, strata)
-            return self._keep_entities_apart(splits, units, strata) if self.separates_entities else splits
-        if self.kind == "loo":
-            if (count := len(np.unique(units))) > MOST_LEFT_OUT:
-                raise InputError(f"leave-one-out makes {count:,} folds; the limit is {MOST_LEFT_OUT:,}.")
-            return splits_by_fold(units)
-        if self.kind == "holdout":
-            count = len(np.unique(units))
-            place_in_line = deal_entities(units, strata, count, self.seed)
-            tested = np.diff(np.floor(np.arange(count + 1) * self.settings.share))[place_in_line] > 0
-            if not tested.any():
-                raise InputError(f"a share of {self.settings.share} leaves no test rows.")
-            return [(np.flatnonzero(~tested), np.flatnonzero(tested))]
-        folds = self._count_folds(units, strata)
-        if self.separates_entities:
-            return splits_by_fold(deal_entities(units, strata, folds, self.seed))
-        splitter = KFold if strata is None else StratifiedKFold
-        return list(splitter(folds, shuffle=True, random_state=self.seed).split(rows, strata))
-
-    def _split_periods(self, rows: np.ndarray, strata: np.ndarray | None) -> list[Split]:
-        assert self.dataset.periods is not None
-        periods = replace(self.dataset.periods, ordinals=self.dataset.periods.ordinals[rows])
-        ordinals, horizon = periods.ordinals, self.dataset.gap
-        if self.kind == "forward":
-            return forward_splits(ordinals, self.settings.folds or FOLDS, horizon, strata)
-        if self.settings.test_from is not None:
-            return [holdout_split(periods, periods.span(self.settings.test_from)[0], horizon)]
-        first_test = int(np.quantile(ordinals, 1 - self.settings.share, method="higher"))
-        return [holdout_split(periods, first_test, horizon)]
-
-    def _keep_entities_apart(
-        self, splits: list[Split], entities: np.ndarray, strata: np.ndarray | None
-    ) -> list[Split]:
-        """Test each group of entities in its turn, on a model of the other entities' earlier periods."""
-        groups = self._count_folds(entities, strata) if len(splits) == 1 else len(splits)
-        group = deal_entities(entities, strata, groups, self.seed)
-        apart = [
-            (train[group[train] != turn], test[group[test] == turn])
-            for turn, (train, test) in enumerate(splits * groups if len(splits) == 1 else splits)
-        ]
-        return [(train, test) for train, test in apart if len(test)]
-
-    def _count_folds(self, units: np.ndarray, strata: np.ndarray | None) -> int:
-        """The folds asked for, or the default, lowered until each can hold every class."""
-        most, what = len(np.unique(units)), "there are"
-        for code in np.unique(strata) if strata is not None else ():
-            if (members := len(np.unique(units[strata == code]))) < most:
-                most, what = members, f"class {(self.dataset.classes or [])[code]!r} has"
-        folds = self.settings.folds or max(2, min(self.default_folds, most))
-        if folds > most:
-            advice = f"Set folds = {most}" if most > 1 else "Add rows"
-            raise InputError(
-                f"{what} only {most} {'entities' if self.separates_entities else 'rows'} to split, too few "
-                f"for {folds} folds. {advice}, or merge or filter out a rare class."
-            )
-        return folds
-
-    def _check_training_rows(self, splits: list[Split]) -> None:
-        strata = self.dataset.strata
-        if not splits or min(len(train) for train, _ in splits) < 2:
-            raise InputError("a fold is left with fewer than 2 training rows.")
-        for train, _ in splits:
-            if strata is not None and np.ptp(strata[train]) == 0:
-                only = (self.dataset.classes or [])[strata[train[0]]]
-                raise InputError(f"a fold trains on class {only!r} alone; the others are too rare for it.")
+SHARED_FOLDS = range(4, 11)  # with so many outer folds, the others make good inner ones
+FEWEST_EVENTS = 5  # that default inner forward folds must train on and test
+PROBED_ROWS = 5000
 
 
 @dataclass(frozen=True)
 class Validation:
+    """The outer folds, and the inner folds of each."""
+
     inner: Splitter
     outer: Splitter
-    shares_folds: bool  # whether the inner folds are the other outer folds
-    _inner_splits: dict[int | None, list[Split]] = field(default_factory=dict)
+    inner_fallbacks: tuple[Splitter, ...] = ()  # tried in turn on rows that `inner` cannot split well
+    shares_folds: bool = False  # whether the inner folds may be the other outer folds
+    notes: tuple[str, ...] = ()
+    _inner: dict[int | None, tuple[Splitter, list[Split]]] = field(default_factory=dict, repr=False)
 
     @property
     def is_holdout(self) -> bool:
@@ -149,24 +44,26 @@ class Validation:
     def by_period(self) -> bool:
         return self.outer.by_period
 
-    def inner_splits(self, fold: int | None) -> list[Split]:
-        """The folds inside an outer fold's training rows, counted from 0, or inside all rows for None."""
-        if fold not in self._inner_splits:
-            rows = np.arange(len(self.outer.dataset)) if fold is None else self.outer_splits[fold][0]
-            if self.shares_folds and len(self.outer_splits) >= 4:
-                others = [split for number, split in enumerate(self.outer_splits) if number != fold]
-                self._inner_splits[fold] = [(np.intersect1d(train, rows), test) for train, test in others]
-            else:
-                self._inner_splits[fold] = self.inner.split(rows)
-        return self._inner_splits[fold]
-
-    def describe(self) -> list[str]:
-        outer, inner = self.outer.describe(self.outer_splits), self.inner.describe(self.inner_splits(None))
-        return [f"Outer folds: {outer}. Inner folds: {inner}."]
-
     @cached_property
     def outer_splits(self) -> list[Split]:
         return self.outer.split(np.arange(len(self.outer.dataset)))
+
+    def inner_splits(self, fold: int | None) -> list[Split]:
+        """The folds inside an outer fold's training rows, counted from 0, or inside all rows for None."""
+        return self._inner_of(fold)[1]
+
+    def describe(self) -> list[str]:
+        """Sentences on the folds and on the rows that they test."""
+        splitter, splits = self._inner_of(None)
+        sentences = [
+            f"Outer folds: {self.outer.describe(self.outer_splits)}.",
+            f"Inner folds: {splitter.describe(splits)}.",
+        ]
+        folds = range(len(self.outer_splits)) if self.by_period and splitter is self.inner else ()
+        if short := [self._inner_of(fold)[0] for fold in folds if self._inner_of(fold)[0] is not splitter]:
+            unit = "entity" if short[0].separates_entities else "row"
+            sentences.append(f"In {counted(len(short), 'outer fold')} of few periods they go by {unit}.")
+        return [*self.notes, " ".join([*sentences, *self._tested()])]
 
     @cached_property
     def fingerprint(self) -> str:
@@ -176,18 +73,82 @@ class Validation:
             digest.update(rows.astype(np.int64).tobytes() + b"|")
         return digest.hexdigest()[:16]
 
+    def _tested(self) -> list[str]:
+        if not self.outer_splits:
+            return []
+        dataset, rows = self.outer.dataset, np.concatenate([test for _, test in self.outer_splits])
+        text = f"Tested: {len(rows):,} of {len(dataset):,} rows"
+        if dataset.strata is not None and dataset.n_classes == 2:
+            positive = dataset.strata == dataset.positive
+            text += f", with {positive[rows].sum():,} of {positive.sum():,} positives"
+        return [f"{text}."]
+
+    def _inner_of(self, fold: int | None) -> tuple[Splitter, list[Split]]:
+        if fold not in self._inner:
+            self._inner[fold] = self._split_inside(fold)
+        return self._inner[fold]
+
+    def _split_inside(self, fold: int | None) -> tuple[Splitter, list[Split]]:
+        dataset = self.outer.dataset
+        rows = np.arange(len(dataset)) if fold is None else self.outer_splits[fold][0]
+        if self.shares_folds and len(self.outer_splits) in SHARED_FOLDS:
+            inside = np.zeros(len(dataset), bool)
+            inside[rows] = True
+            others = [split for number, split in enumerate(self.outer_splits) if number != fold]
+            return self.outer, [(train[inside[train]], test) for train, test in others]
+        *preferred, last = (self.inner, *self.inner_fallbacks)
+        for splitter in preferred:
+            with suppress(InputError):
+                splits = splitter.split(rows)
+                if not splitter.by_period or _has_enough_events(dataset, splits):
+                    return splitter, splits
+        return last, last.split(rows)
+
 
 def plan_validation(dataset: Dataset, settings: ValidationSettings, seed: int) -> Validation:
-    outer_kind = settings.outer.kind or _safe_kind(dataset)
-    inner_kind = settings.inner.kind or _safe_kind(dataset)
+    """Settle the folds.
+
+    Parameters
+    ----------
+    dataset : Dataset
+    settings : ValidationSettings
+        What it states is done. The rest follows from the dataset's entities, periods and gap.
+    seed : int
+
+    Returns
+    -------
+    Validation
+    """
+    safe_kind, reason = _safe_kind(dataset)
+    outer_kind = settings.outer.kind or safe_kind
+    outer = _splitter(dataset, settings.outer, outer_kind, seed, "validation.outer")
+    notes = [f"{reason}, so the folds keep periods apart too."] if reason else []
+    if reason and not outer.by_period:
+        notes = [f"{reason}, and these folds share periods: the estimate does not hold for later ones."]
+
+    inner_kind = settings.inner.kind or ("forward" if outer.by_period else safe_kind)
     if settings.inner.kind is None and outer_kind == "group":
         inner_kind = "group"
-    if settings.inner.kind is None and outer_kind in ("forward", "holdout") and dataset.periods:
-        inner_kind = "forward"
-    inner_folds = SMALL_TABLE_INNER_FOLDS if len(dataset) <= SMALL_TABLE and settings.inner.kind else FOLDS
-    outer = _splitter(dataset, settings.outer, outer_kind, FOLDS, seed, "validation.outer")
-    inner = _splitter(dataset, settings.inner, inner_kind, inner_folds, seed, "validation.inner")
-    return Validation(inner, outer, settings.inner == SplitSettings() and outer_kind in ("kfold", "group"))
+    inner_settings = settings.inner
+    if inner_settings.separate_entities is None and inner_kind != "group":
+        inner_settings = inner_settings.model_copy(
+            update={"separate_entities": settings.outer.separate_entities}
+        )
+    inner = _splitter(dataset, inner_settings, inner_kind, seed, "validation.inner")
+    if settings.inner.kind is not None:
+        if len(dataset) <= SMALL_TABLE:
+            inner = replace(inner, default_folds=SMALL_TABLE_INNER_FOLDS)
+        return Validation(inner, outer, notes=tuple(notes))
+
+    # Inner folds only choose, and the outer test stays honest whichever they are.
+    simpler = replace(inner, kind="kfold", settings=SplitSettings())
+    fallbacks = [replace(simpler, separates_entities=dataset.groups is not None)] if inner.by_period else []
+    if dataset.groups is not None and (inner.by_period or outer_kind != "none"):
+        fallbacks.append(replace(simpler, separates_entities=False))
+    shares_folds = settings.inner == SplitSettings() and outer_kind in ("kfold", "group")
+    inner = replace(inner, on_grid=settings.inner.folds is None)
+    stated_count = settings.inner.folds is not None and not inner.by_period
+    return Validation(inner, outer, () if stated_count else tuple(fallbacks), shares_folds, tuple(notes))
 
 
 def default_metric(dataset: Dataset) -> str:
@@ -197,29 +158,71 @@ def default_metric(dataset: Dataset) -> str:
     return "average_precision" if dataset.within else "balanced_accuracy"
 
 
-def _safe_kind(dataset: Dataset) -> SplitKind:
-    several_entities = dataset.has_several_entities
-    if several_entities and (not dataset.horizon or dataset.target_is_constant_per_entity):
-        return "group"
-    if dataset.periods is not None and np.ptp(dataset.periods.ordinals):
-        return "forward"
-    return "group" if several_entities else "kfold"
+def _safe_kind(dataset: Dataset) -> tuple[SplitKind, str | None]:
+    """The default kind of folds, and the evidence if it is only that which keeps a panel's periods apart."""
+    ignoring_periods: SplitKind = "group" if dataset.has_several_entities else "kfold"
+    if dataset.periods is None or np.ptp(dataset.periods.ordinals) == 0:
+        return ignoring_periods, None
+    if not dataset.has_several_entities:
+        return "forward", None
+    if dataset.gap and not dataset.target_is_constant_per_entity:
+        timeline = Timeline(dataset.periods.ordinals, dataset.strata, dataset.gap)
+        if dataset.horizon or dataset.within or len(timeline.starts()):
+            return "forward", None
+    reason = _why_periods_matter(dataset, dataset.periods.ordinals)
+    return "forward" if reason else "group", reason
 
 
-def _splitter(
-    dataset: Dataset, settings: SplitSettings, kind: SplitKind, folds: int, seed: int, place: str
-) -> Splitter:
-    has_entities = dataset.entities is not None
-    if not has_entities and (kind == "group" or settings.separate_entities):
+def _why_periods_matter(dataset: Dataset, periods: np.ndarray) -> str | None:
+    """Folds that share periods would let a model learn each period's level from the other entities."""
+    if moves_with(periods, outcome_columns(target_frame(dataset.about, dataset.classes is not None))):
+        return "The target moves with the period"
+    if dataset.target_is_constant_per_entity:
+        return None
+    rows = np.sort(np.random.default_rng(0).permutation(len(periods))[:PROBED_ROWS])
+    codes = pd.factorize(periods[rows])[0]
+    for name, column in dataset.features.iloc[rows].items():
+        if column.nunique() <= 1.1 * (codes.max() + 1):
+            levels = Levels.of(column)
+            varies = len(levels) > 1 and levels.counts.max() < 0.95 * levels.counts.sum()
+            if varies and levels.rows_per_level >= 2 and levels.is_constant_within(codes, 0.02):
+                return f"{name!r} is the same for all entities in a period"
+    return None
+
+
+def _has_enough_events(dataset: Dataset, splits: list[Split]) -> bool:
+    if dataset.strata is None:
+        return True
+    trained, tested = splits[-1][0], np.concatenate([test for _, test in splits])
+    return all(
+        len(rows) - np.bincount(dataset.strata[rows]).max() >= FEWEST_EVENTS for rows in (trained, tested)
+    )
+
+
+def _splitter(dataset: Dataset, settings: SplitSettings, kind: SplitKind, seed: int, place: str) -> Splitter:
+    if dataset.entities is None and (kind == "group" or settings.separate_entities):
         raise InputError(f"{place}: separating entities needs data.entity.")
     if dataset.periods is None and (kind == "forward" or settings.test_from is not None):
         raise InputError(f"{place}: splitting by period needs data.time.")
-    must_separate = kind == "group" or dataset.target_is_constant_per_entity
-    if must_separate and settings.separate_entities is False:
-        why = 'kind is "group"' if kind == "group" else "the target never changes within an entity"
-        raise InputError(f"{place}: entities must be separated, since {why}.")
-    by_default = dataset.has_several_entities and not dataset.horizon
-    separates = must_separate or (
-        by_default if settings.separate_entities is None else settings.separate_entities
-    )
-    return Splitter(dataset, settings, kind, separates, folds, seed, place)
+    splitter = Splitter(dataset, settings, kind, False, FOLDS, seed, place)
+    if kind == "group" or dataset.target_is_constant_per_entity:
+        if settings.separate_entities is False:
+            why = 'kind is "group"' if kind == "group" else "the target never changes within an entity"
+            raise InputError(f"{place}: entities must be separated, since {why}.")
+        separates = True
+    elif settings.separate_entities is not None:
+        separates = settings.separate_entities
+    elif dataset.has_several_entities:
+        # A label that looks ahead is shared by neighbouring rows, which only the gap keeps apart.
+        separates = not (dataset.gap if splitter.by_period or not dataset.known_after else 0)
+    else:
+        separates = dataset.entities is None and _has_copies_to_part(dataset, splitter.by_period)
+    return replace(splitter, separates_entities=separates)
+
+
+def _has_copies_to_part(dataset: Dataset, by_period: bool) -> bool:
+    """Whether rows that belong together would be split. Folds by period part only those that span periods."""
+    if dataset.groups is None or not by_period:
+        return dataset.groups is not None
+    spans = dataset.about["period"].groupby(dataset.groups).transform("nunique") > 1
+    return bool(spans.mean() > 0.05)

@@ -1,0 +1,137 @@
+"""Which column holds the period: one that is unique with the entity, or that a series or shocks follow."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from tuner.data.dependence import Evidence, has_shocks, moves_with
+from tuner.data.find_entity import CLEAR_KEY, LEAST_FILLED, key_strength
+from tuner.data.levels import Levels
+from tuner.data.periods import Periods, parse_periods
+from tuner.data.settings import DataSettings
+from tuner.errors import InputError
+
+FEW_YEARS = 20  # years of birth or of founding spread wider
+FEW_PERIODS = 120
+FEWEST_LABELS = 8  # fewer unnumbered labels for each entity are more likely products or scenarios
+
+
+class PeriodColumn(NamedTuple):
+    name: str
+    is_readable: bool  # whether `parse_periods` reads it; if not, its values only have an order
+
+
+def period_of_panel(
+    entity: Levels, candidates: list[Levels], evidence: Evidence, settings: DataSettings
+) -> PeriodColumn | None:
+    """The column in which each entity has each value once."""
+    keyed = []
+    for levels in candidates:
+        if levels.name == entity.name or levels.filled_share < LEAST_FILLED:
+            continue
+        ordinals = _ordinals(levels, settings, entity) if levels.is_calendar else None
+        if ordinals is not None:
+            strength = key_strength(entity.codes, ordinals)
+            if strength > 0:
+                keyed.append((2, strength, PeriodColumn(levels.name, True)))
+        elif _could_count_periods(levels) and np.median(entity.counts) <= len(levels):
+            strength = key_strength(entity.codes, levels.codes)
+            if strength >= CLEAR_KEY:
+                readable = levels.kind == "whole" and _ordinals(levels, settings, entity) is not None
+                keyed.append((int(levels.kind != "fraction"), strength, PeriodColumn(levels.name, readable)))
+    if keyed:
+        return max(keyed, key=lambda found: found[:2])[2]
+    varying = [levels for levels in candidates if not levels.is_constant_within(entity.codes, 0.05)]
+    return _period_of_cross_sections(varying, evidence, settings)
+
+
+def period_without_entity(
+    candidates: list[Levels], evidence: Evidence, settings: DataSettings
+) -> PeriodColumn | None:
+    """The period of a single series, or of rows that each period draws afresh, such as new loans."""
+    once_each = [levels for levels in candidates if levels.rows_per_level < 1.1 and levels.filled_share > 0.9]
+    for levels in sorted(once_each, key=lambda levels: not levels.is_calendar):
+        if not levels.is_calendar and not levels.is_evenly_spaced:
+            continue
+        ordinals = None if levels.kind == "fraction" else _ordinals(levels, settings)
+        if levels.is_calendar and ordinals is not None and _fills_its_span(ordinals[ordinals >= 0]):
+            return PeriodColumn(levels.name, True)
+        if evidence.is_series_along(np.argsort(levels.codes, kind="stable")):
+            return PeriodColumn(levels.name, ordinals is not None)
+    return _period_of_cross_sections(candidates, evidence, settings)
+
+
+def ordered_periods(column: pd.Series) -> Periods:
+    """Steps for labels that are no calendar's: by the numbers in them, or else as they first appear."""
+    codes, labels = pd.factorize(column)
+    levels = Levels.of(column)
+    if levels.kind == "text":
+        numbers = labels.str.extract(r"(\d+)\D*$")[0].astype(float)
+        if numbers.notna().all() and numbers.is_unique:
+            codes = numbers.to_numpy().argsort().argsort()[codes]
+    elif levels.kind != "fraction" or levels.is_evenly_spaced:
+        codes = levels.codes
+    return Periods(codes.astype(np.int64) + 1, "step")
+
+
+def _ordinals(levels: Levels, settings: DataSettings, entity: Levels | None = None) -> np.ndarray | None:
+    """Each row's period counted from 0, and -1 for a blank. None if the column cannot be read as periods."""
+    dated = levels.codes >= 0
+    try:
+        periods = parse_periods(
+            pd.Series(levels.values.take(levels.codes[dated])),
+            day_first=settings.day_first,
+            frequency=settings.frequency,
+            entities=entity.codes[dated] if entity else None,
+        )
+    except InputError:
+        return None
+    ordinals = np.full(len(dated), -1)
+    ordinals[dated] = periods.ordinals - periods.ordinals.min()
+    return ordinals
+
+
+def _could_count_periods(levels: Levels) -> bool:
+    numbered = levels.kind == "text" and bool(levels.values.str.contains(r"\d").all())
+    counter = levels.kind == "whole" and levels.is_evenly_spaced
+    return len(levels) >= (3 if numbered or counter else FEWEST_LABELS) and levels.rows_per_level >= 2
+
+
+def _fills_its_span(ordinals: np.ndarray) -> bool:
+    return len(np.unique(ordinals)) > np.ptp(ordinals) / 2
+
+
+def _period_of_cross_sections(
+    candidates: list[Levels], evidence: Evidence, settings: DataSettings
+) -> PeriodColumn | None:
+    """A year of birth also repeats and bears on the target, but smoothly, and no column swings with it."""
+    dated = [levels for levels in candidates if levels.is_calendar and levels.filled_share >= 0.95]
+    for levels in sorted(dated, key=len, reverse=True):
+        if len(levels) < 2 or (ordinals := _ordinals(levels, settings)) is None:
+            continue
+        known = ordinals >= 0
+        periods, outcomes = ordinals[known], [outcome[known] for outcome in evidence.outcomes]
+        counts = np.unique(periods, return_counts=True)[1]
+        regular = _fills_its_span(periods) and counts.min() >= max(3, np.median(counts) / 5)
+        are_years = levels.is_number and levels.values[-1] < 10_000
+        if are_years:
+            plain = regular and len(counts) <= FEW_YEARS and moves_with(periods, outcomes)
+        else:
+            plain = regular and 2 < len(counts) <= FEW_PERIODS
+        if plain or any(_swings_with(levels, other) for other in candidates) or has_shocks(periods, outcomes):
+            return PeriodColumn(levels.name, True)
+    return None
+
+
+def _swings_with(period: Levels, other: Levels) -> bool:
+    """Whether `other` has one number per period that goes up and down, as growth does and age does not."""
+    if not other.is_number or len(other) < 4 or len(other) > len(period) or period.rows_per_level < 2:
+        return False
+    if not other.is_constant_within(period.codes):
+        return False
+    known = (period.codes >= 0) & (other.codes >= 0)
+    by_period = pd.Series(other.codes[known]).groupby(period.codes[known]).first()
+    steps = np.sign(np.diff(by_period))
+    # A month or a weekday that was taken from a date of birth goes up and down too, but is whole.
+    return other.kind == "fraction" and np.count_nonzero(np.diff(steps[steps != 0])) >= 2

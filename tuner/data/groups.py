@@ -1,0 +1,101 @@
+"""Which rows must stay in one fold: an entity's, copies of each other, and those of one parent."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from tuner.data.copies import find_copies, find_near_copies
+from tuner.data.dependence import Evidence
+from tuner.data.find_entity import LARGEST_LEVEL, MANY_LEVELS, could_be_entity, has_alike_rows
+from tuner.data.levels import Levels
+from tuner.data.roles import shortlist
+
+Links = tuple[np.ndarray, np.ndarray]  # pairs of rows
+
+
+class Groups(NamedTuple):
+    codes: np.ndarray | None  # None if they are just the entities, or single rows
+    notes: list[str]
+
+
+def find_clusters(frame: pd.DataFrame, evidence: Evidence, entities: np.ndarray | None) -> list[str]:
+    """The columns of `frame`, other than the entity, whose rows belong together.
+
+    With an entity, that is a parent whose members share their target, such as the bank of a branch.
+    Without, it is an id with too many blanks to be the entity, or a fraction that stands for a lost id.
+    """
+    if entities is None:
+        candidates = shortlist(frame, evidence)
+        labelled = {len(levels) for levels in candidates if could_be_entity(levels)}
+        return [
+            levels.name
+            for levels in candidates
+            if not could_be_entity(levels)
+            and not levels.is_calendar
+            and len(levels) not in labelled  # then it describes a category, which was judged to be one
+            and len(levels) >= MANY_LEVELS
+            and evidence.of_target(levels) >= 0.3
+            and ((levels.kind == "fraction" and levels.counts.min() >= 5) or has_alike_rows(levels, evidence))
+        ]
+    first = np.unique(entities, return_index=True)[1]
+    means = pd.DataFrame(np.column_stack(evidence.outcomes)).groupby(entities).mean()
+    members = Evidence(evidence.features.iloc[first], means)
+    parents = [
+        levels.name
+        for levels in shortlist(frame.iloc[first], members)
+        if levels.kind in ("text", "whole")
+        and members.of_target(levels) >= 0.7
+        and has_alike_rows(levels, members)
+    ]
+    return [name for name in parents if Levels.of(frame[name]).is_constant_within(entities, 0.05)]
+
+
+def find_groups(
+    evidence: Evidence, entities: np.ndarray | None, clusters: pd.DataFrame, near: bool
+) -> Groups:
+    """Join entities, `clusters`, rows with identical features and, with `near`, nearly identical ones."""
+    codes = start = np.arange(len(evidence.features)) if entities is None else entities
+    notes = []
+
+    def join(links: Links, note: str) -> None:
+        nonlocal codes
+        joined = _joined(codes, links)
+        # Links that chain most of the table together are no sign of copies, and would leave no folds.
+        if np.bincount(joined).max() <= max(LARGEST_LEVEL * len(codes), 2 * np.bincount(codes).max()):
+            codes = joined
+            notes.append(note)
+
+    for levels in (Levels.of(column) for _, column in clusters.items()):
+        if _joined(codes, _links(levels.codes)).max() < codes.max():
+            join(_links(levels.codes), f"Rows with the same {levels.name!r} are alike, and stay in one fold.")
+    if (copies := find_copies(evidence.features, evidence)) is not None:
+        repeats = len(copies) - len(np.unique(copies))
+        join(_links(copies), f"Rows that repeat another row's features stay in its fold: {repeats:,}.")
+    first = np.unique(codes, return_index=True)[1]
+    if near and (
+        links := find_near_copies(Evidence(evidence.features.iloc[first], evidence.targets.iloc[first]))
+    ):
+        count = len(np.unique(np.concatenate(links)))
+        join(
+            (first[links[0]], first[links[1]]),
+            f"Rows that nearly repeat each other's features stay in one fold: {count:,}.",
+        )
+    return Groups(None if codes.max() == start.max() else codes, notes)
+
+
+def _links(codes: np.ndarray) -> Links:
+    """Each row that has a code, with one row of that code."""
+    rows = np.flatnonzero(codes >= 0)
+    some_row = np.zeros(codes.max() + 1, np.int64)
+    some_row[codes[rows]] = rows
+    return rows, some_row[codes[rows]]
+
+
+def _joined(codes: np.ndarray, links: Links) -> np.ndarray:
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    count = codes.max() + 1
+    graph = coo_array((np.ones(len(links[0]), bool), (codes[links[0]], codes[links[1]])), (count, count))
+    return np.asarray(connected_components(graph, directed=False)[1][codes], np.int64)

@@ -1,0 +1,165 @@
+"""Columns that give the target away, and numbers that predict it so well that they deserve a second look."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from tuner.data.dependence import ranks
+from tuner.data.levels import Levels
+
+COPY = "a copy of the target"
+CATEGORIES = "its categories give the target away"
+BLANKS = "its blanks give the target away"
+
+MOST_WRONG_ROWS = 0.04
+MOST_WRONG_OF_GUESSING = 0.3  # of the mistakes made by always guessing the commonest class
+MOST_CODES = 12  # a column of whole numbers with more values is a measure
+FEWEST_IN_CLASS = 8
+STRONG = 0.97  # AUC, or rank correlation
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """A target without blanks, to hold columns of the same rows against."""
+
+    values: pd.Series
+    is_classes: bool
+
+    @cached_property
+    def _codes(self) -> np.ndarray:
+        return pd.factorize(self.values, sort=True)[0]
+
+    @cached_property
+    def _counts(self) -> np.ndarray:
+        return np.bincount(self._codes)
+
+    @cached_property
+    def _ranks(self) -> np.ndarray:
+        return ranks(self.values)
+
+    def is_copied_by(self, column: Levels) -> bool:
+        """The same classes under other labels, or the same numbers in other units."""
+        known = column.codes >= 0
+        if len(column) <= min(len(self._counts), len(known) / 4):
+            every_row = np.ones(len(known), bool)  # a blank may itself stand for a class
+            for rows in (every_row, known) if known.mean() >= 0.5 else (every_row,):
+                own, target = column.codes[rows] + 1, self._codes[rows]
+                pairs = len(pd.unique(own * len(self._counts) + target))
+                if 1 < pairs == len(pd.unique(own)) == len(pd.unique(target)):
+                    return True
+        return len(self._counts) > 3 and self._is_rescaled(column)
+
+    def leak(self, column: Levels) -> str | None:
+        """Why the column all but reproduces the target, if it does."""
+        if len(self._counts) < 2:
+            return None
+        if self.is_copied_by(column):
+            return COPY
+        if not self.is_classes:
+            return CATEGORIES if column.kind == "text" and self._is_banded_by(column) else None
+        blank = column.codes < 0
+        if blank.any() and self._is_marked_by(blank):
+            return BLANKS
+        if column.kind == "text" or (len(column) <= MOST_CODES and not self._is_scale(column)):
+            return CATEGORIES if self._is_reproduced_by(column.codes + 1) else None
+        # One value, such as 0 or -999, may have been written for "does not apply".
+        filler = blank | (column.codes == column.counts.argmax())
+        return BLANKS if len(column) > MOST_CODES and self._is_reproduced_by(filler.astype(int)) else None
+
+    def correlation(self, column: Levels) -> float:
+        """The size of the rank correlation with a column of numbers, where that is filled."""
+        own, target = _ranks_of(column), self._ranks[column.codes >= 0]
+        return float(abs(np.corrcoef(own, target)[0, 1])) if len(column) > 1 and np.ptp(target) else 0.0
+
+    def strength(self, column: Levels) -> float:
+        """How well a column of numbers alone ranks the target: its AUC, or its rank correlation."""
+        if column.filled_share < 0.5:
+            return 0.0
+        if len(self._counts) != 2:
+            return self.correlation(column)
+        own, second = _ranks_of(column), self._codes[column.codes >= 0] == 1
+        return 0.5 + abs(own[second].mean() - own[~second].mean()) if 0 < second.mean() < 1 else 0.0
+
+    def _is_rescaled(self, column: Levels) -> bool:
+        known = column.codes >= 0
+        if (
+            not column.is_number
+            or self.values.dtype.kind not in "iuf"
+            or len(column) <= 3
+            or known.sum() < 10
+        ):
+            return False
+        # One outlier that both share also gives a correlation near 1, so the order must agree too.
+        if self.correlation(column) <= 0.999:
+            return False
+        own = column.values.to_numpy(float)[column.codes[known]]
+        with np.errstate(all="ignore"):
+            return bool(abs(np.corrcoef(own, self.values.to_numpy(float)[known])[0, 1]) > 1 - 1e-7)
+
+    def _table(self, categories: np.ndarray) -> np.ndarray:
+        """Rows by category and class."""
+        classes = len(self._counts)
+        cells = np.bincount(categories * classes + self._codes, minlength=(categories.max() + 1) * classes)
+        return cells.reshape(-1, classes)
+
+    def _is_reproduced_by(self, categories: np.ndarray) -> bool:
+        table = self._table(categories)
+        # A category of one row proves nothing, so it counts as a guess of the commonest class.
+        alone = table.sum(axis=1) == 1
+        right = table[~alone].max(axis=1, initial=0).sum() + table[alone, self._counts.argmax()].sum()
+        return _few_are_wrong(len(categories) - right, self._counts)
+
+    def _is_marked_by(self, blank: np.ndarray) -> bool:
+        """Whether being blank, or being filled, goes with one class alone."""
+        table = self._table(blank.astype(int))
+        for side in table:
+            for inside, size in zip(side, self._counts, strict=True):
+                strays, rest = side.sum() - inside, len(blank) - size
+                if _few_are_wrong(strays + size - inside, np.array([size, rest])) and inside > 2:
+                    return True
+                if size <= rest and inside >= max(size / 2, FEWEST_IN_CLASS) and strays <= 0.02 * inside:
+                    return True
+        return False
+
+    def _is_scale(self, column: Levels) -> bool:
+        """Whether the numbers give the classes in order, as a rating does and a code does not."""
+        if len(column) <= len(self._counts) + 1:
+            return False
+        steps = np.diff(self._table(column.codes + 1)[1:].argmax(axis=1))
+        return bool((steps >= 0).all() or (steps <= 0).all())
+
+    def _is_banded_by(self, column: Levels) -> bool:
+        """Whether the categories fix a numeric target, or were cut from it."""
+        values, categories = self.values.to_numpy(float), column.codes + 1
+        counts = np.bincount(categories)
+        levels = np.count_nonzero(counts)
+        if not 1 < levels <= len(values) / 4:
+            return False
+        means = np.bincount(categories, values) / counts.clip(1)
+        close = np.abs(values - means[categories]) <= 0.05 * values.std()
+        if (
+            close.mean() >= 1 - MOST_WRONG_ROWS
+            and np.mean(np.abs(values - np.median(values)) > 0.1 * values.std()) > 0.2
+        ):
+            return True
+        order = np.argsort(values, kind="stable")
+        steps, changes = np.diff(values[order]), np.diff(categories[order]) != 0
+        if levels >= 5 and changes.sum() < levels + MOST_WRONG_ROWS * len(values):
+            return bool(np.median(steps[changes]) <= 3 * np.median(steps[steps > 0]))
+        # Bands touch, where groups that merely differ a lot leave room between them.
+        return bool(changes.sum() < levels and np.median(steps[changes]) <= 5 * np.median(steps[steps > 0]))
+
+
+def _few_are_wrong(wrong: int, class_sizes: np.ndarray) -> bool:
+    rows = class_sizes.sum()
+    return bool(
+        wrong <= min(max(1, MOST_WRONG_ROWS * rows), MOST_WRONG_OF_GUESSING * (rows - class_sizes.max()))
+    )
+
+
+def _ranks_of(column: Levels) -> np.ndarray:
+    """Between 0 and 1, for the rows that are filled."""
+    middles = (column.counts.cumsum() - column.counts / 2) / column.counts.sum()
+    return np.asarray(middles[column.codes[column.codes >= 0]])
