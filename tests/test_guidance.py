@@ -14,7 +14,8 @@ from tuner.data.dataset import Dataset
 from tuner.data.settings import Costs
 from tuner.evaluation.metrics import METRICS, Predictions, make_metric
 from tuner.search.guidance import guidance_for
-from tuner.search.guidance.error import calibrated_log_loss
+from tuner.search.guidance.error import relative_log_loss
+from tuner.selection.calibration import calibrate, probabilities
 from tuner.space import Mask, Space, parse_dimensions
 from tuner.trial import Candidate
 
@@ -42,7 +43,11 @@ def lists(dataset, most, **options):
 
 
 def scored(truth, margins, weights=None):
-    scores = np.column_stack([expit(-margins), expit(margins)])
+    """Calibrated, as a search's objective hands them over."""
+    scores = softmax(
+        margins if margins.ndim == 2 else np.column_stack([0 * truth, margins.clip(-1e3, 1e3)]), axis=1
+    )
+    scores = probabilities(calibrate(scores, truth, weights), scores)
     return Predictions(truth, scores.argmax(axis=1), np.zeros(len(truth), int), scores, weights=weights)
 
 
@@ -170,15 +175,24 @@ def test_the_error_is_scikit_learns_log_loss_after_platt_scaling(name, share):
     expected = log_loss(truth, platt.predict_proba(margins[:, None]), sample_weight=counted)
     expected /= log_loss(truth, constant, sample_weight=counted)
     metric = make_metric("classification", name, costs=Costs(miss=20, false_alarm=1))
-    assert calibrated_log_loss(metric, scored(truth, margins, weights)) == pytest.approx(expected, abs=2e-3)
+    assert relative_log_loss(metric, scored(truth, margins, weights)) == pytest.approx(expected, abs=5e-3)
 
 
 def test_reversed_constant_and_perfect_scores_have_sensible_errors():
     truth, good, _ = two_classes()
     metric = METRICS["f1"]
-    assert calibrated_log_loss(metric, scored(truth, -good)) == 1
-    assert calibrated_log_loss(metric, scored(truth, 0 * good)) == 1
-    assert 0 < calibrated_log_loss(metric, scored(truth, np.where(truth, np.inf, -np.inf))) < 0.1
+    assert relative_log_loss(metric, scored(truth, -good)) == pytest.approx(1, abs=0.01)
+    assert relative_log_loss(metric, scored(truth, 0 * good)) == pytest.approx(1, abs=0.01)
+    assert 0 < relative_log_loss(metric, scored(truth, np.where(truth, np.inf, -np.inf))) < 0.1
+
+
+def test_a_base_rate_does_not_move_the_error_of_a_balanced_metric():
+    truth, _, fair = two_classes(share=0.5)
+    matched = scored(truth, fair)
+    rarer = matched.scores * [0.97 / (1 - truth.mean()), 0.03 / truth.mean()]
+    corrected = replace(matched, scores=rarer / rarer.sum(axis=1, keepdims=True), base_rate=0.03)
+    errors = [relative_log_loss(METRICS["balanced_accuracy"], each) for each in (matched, corrected)]
+    assert errors[0] == pytest.approx(errors[1])
 
 
 def test_many_classes_are_judged_even_when_one_is_absent():
@@ -186,9 +200,8 @@ def test_many_classes_are_judged_even_when_one_is_absent():
     truth, noise = random.choice([0, 1, 3], 300), random.normal(size=(300, 4))
     errors = []
     for strength in (3, 1, 0):
-        scores = softmax(strength * np.eye(4)[truth] + noise, axis=1)
-        held_out = Predictions(truth, scores.argmax(axis=1), np.zeros(300, int), scores)
-        errors.append(calibrated_log_loss(METRICS["balanced_accuracy"], held_out))
+        held_out = scored(truth, strength * np.eye(4)[truth] + noise)
+        errors.append(relative_log_loss(METRICS["balanced_accuracy"], held_out))
     assert 0 < errors[0] < errors[1] < errors[2] == pytest.approx(1, abs=0.02)
 
 

@@ -12,6 +12,11 @@ LEAST_NOISE = 1e-3  # of a number's variance; keeps an exact fit solvable
 DECIMALS = 6  # the last digits of a matrix product can differ between machines, and must pick nothing
 
 
+def clear_gain(design: Design, candidates: float | np.ndarray) -> np.ndarray:
+    """The gain that the best of so many useless candidates rarely reaches."""
+    return chdtri(design.freedom, FALSE_ALARMS / candidates)
+
+
 class LinearFit:
     """Least squares for a number. Logistic for classes, each against the rest."""
 
@@ -52,10 +57,6 @@ class LinearFit:
         design = self._design
         further = np.maximum(design.by_feature(np.ones(len(design.source))) - 1, 0)
         return (design.by_feature(self.gains(design.columns)) - 2 * further * design.freedom).round(DECIMALS)
-
-    def clear_gain(self, candidates: float) -> float:
-        """The gain that the best of so many useless candidates rarely reaches."""
-        return float(chdtri(self._design.freedom, FALSE_ALARMS / candidates))
 
     def _set_residuals(self) -> None:
         """The log likelihood's slope and curvature in each row's fitted value: targets by rows."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tuner.search.guidance.design import Design
-from tuner.search.guidance.linear_fit import DECIMALS, LinearFit
+from tuner.search.guidance.linear_fit import DECIMALS, LinearFit, clear_gain
 from tuner.search.guidance.products import Product, clear_products
 
 LONGEST_PATH = 30  # later features follow in the order of their own relevance
@@ -35,7 +35,15 @@ class Paths:
         self._design = design
         self._keep = list(dict.fromkeys(keep))
         self._length = min(length, len(self._keep) + LONGEST_PATH, design.n_features)
-        self._by_relevance = np.argsort(-LinearFit(design).feature_gains(), kind="stable")
+        self._alone = LinearFit(design).feature_gains()
+        self._by_relevance = np.argsort(-self._alone, kind="stable")
+
+    def clearly_relevant(self) -> np.ndarray:
+        """The features that go with the target on their own, by Benjamini and Hochberg's test."""
+        n_features = self._design.n_features
+        needed = clear_gain(self._design, n_features / np.arange(1, n_features + 1))
+        passed = np.flatnonzero(self._alone[self._by_relevance] > needed)
+        return self._by_relevance[: passed.max(initial=-1) + 1]
 
     def one_by_one(self) -> Path:
         """By each feature's own relevance. The first ones tend to be copies of each other."""
@@ -57,7 +65,7 @@ class Paths:
                 product, gain = waiting.pop(int(np.argmax(offers))), max(offers)
                 new = [feature for feature in product.features if feature not in chosen]
                 fit.add(product.column[:, None])
-            if clear == len(chosen) and gain > fit.clear_gain(self._design.n_features):
+            if clear == len(chosen) and gain > clear_gain(self._design, self._design.n_features):
                 clear += len(new)
             chosen += new
             fit.add(self._columns_of(new))

@@ -14,8 +14,6 @@ from tuner.trial import Candidate
 # These are divided by the square root of the rows, as the noise in a score is.
 PARAMETER_PENALTY = 10.0  # for the squared distance from a starting value, as a share of its range
 MASK_PENALTY = 4.0  # for sharing no feature with an anchor
-# This is divided by the rows, as the gain from picking the luckiest of many lists is.
-CHOICE_PENALTY = 0.75  # times the log of the number of lists of an anchor's size
 
 
 class ParameterPenalty:
@@ -52,20 +50,13 @@ def _distance(units: Mapping[str, list[float]], start: Mapping[str, list[float]]
 
 
 class MaskPenalty:
-    """An anchor's price and the distance from it, for the anchor that makes their sum lowest.
+    """An anchor's price and the distance from it, for the anchor that makes their sum lowest."""
 
-    An anchor's features were picked with the inner folds in sight, so those folds flatter it, and the more
-    so the more lists it was picked from. Its price takes that back, so the shorter list wins a close call.
-    """
-
-    def __init__(self, space: Space, anchors: Sequence[Anchor], rows: float) -> None:
-        assert space.mask is not None
+    def __init__(self, anchors: Sequence[Anchor], rows: float) -> None:
         self._scale = MASK_PENALTY / math.sqrt(rows)
         self._anchors = np.array([anchor.features for anchor in anchors])
         self._sizes = self._anchors.sum(axis=1)
-        choices = np.array([math.log(space.mask.count(space.n_features, size)) for size in self._sizes])
-        handicaps = np.array([anchor.handicap for anchor in anchors])
-        self._prices = CHOICE_PENALTY * choices / rows + handicaps / math.sqrt(rows)
+        self._prices = np.array([anchor.price for anchor in anchors])
 
     def __call__(self, mask: np.ndarray, firmness: float) -> float:
         """`firmness`, from 0 to 1, is the share of the distance that is charged."""

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tuner.search.guidance.design import Design
-from tuner.search.guidance.linear_fit import DECIMALS, LinearFit
+from tuner.search.guidance.linear_fit import DECIMALS, LinearFit, clear_gain
 
 MOST_PRODUCTS = 4
 # By the number of factors, the most columns that are tried. Each limit is some milliseconds of work,
@@ -68,7 +68,7 @@ def _tested(
     spreads = np.square(fit.residuals) @ np.square(values)
     steady_gains = (np.square(fit.residuals @ values) / np.maximum(spreads, 1e-9)).sum(axis=0)
     tried = math.comb(len(columns) + factors - 1, factors) * len(MOST_COLUMNS)
-    margins = np.minimum(fit.gains(values), steady_gains) - fit.clear_gain(tried)
+    margins = np.minimum(fit.gains(values), steady_gains) - clear_gain(design, tried)
     for group, column, margin in zip(groups, values.T, margins.round(DECIMALS), strict=True):
         yield margin, Product(list(dict.fromkeys(design.source[group].tolist())), column)
 

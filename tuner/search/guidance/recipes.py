@@ -10,7 +10,7 @@ from tuner.data.dataset import Dataset
 from tuner.evaluation.metrics import Metric, Predictions
 from tuner.search.guidance.anchors import Anchor, anchors_for
 from tuner.search.guidance.design import design_of, evened_weights
-from tuner.search.guidance.error import UserError, calibrated_log_loss
+from tuner.search.guidance.error import UserError, relative_log_loss
 from tuner.search.guidance.penalty import MaskPenalty, ParameterPenalty
 from tuner.space import Space
 from tuner.space.points import point_of
@@ -30,7 +30,10 @@ class Guidance(Protocol):
         """The points of the cube to try first, in order."""
 
     def loss(self, candidate: Candidate, score: float, held_out: Predictions) -> float:
-        """What the optimizer minimises, given the metric's `score` of the inner folds' predictions."""
+        """What the optimizer minimises, given the inner folds' predictions and the metric's `score` of them.
+
+        A guided classifier's must be as they will be used: calibrated, and labelled at their cut-off.
+        """
 
 
 class Plain:
@@ -64,8 +67,8 @@ class Guided:
         self._parameter_penalty = ParameterPenalty(space, starts, effective_rows)
         self._anchors: list[Anchor] = []
         if space.mask:
-            self._anchors = anchors_for(space.mask, design_of(dataset, rows))
-            self._mask_penalty = MaskPenalty(space, self._anchors, effective_rows)
+            self._anchors = anchors_for(space.mask, design_of(dataset, rows), effective_rows)
+            self._mask_penalty = MaskPenalty(self._anchors, effective_rows)
 
     def starts(self, seed: int) -> Sequence[np.ndarray]:
         """Each starting point on the first anchor, the first on each other anchor, then scattered ones."""
@@ -96,11 +99,11 @@ class Guided:
 
     def _error(self, score: float, held_out: Predictions) -> float:
         if held_out.scores is not None:
-            error = calibrated_log_loss(self._metric, held_out)
+            error = relative_log_loss(self._metric, held_out)
             # A user's metric may care for something special, and may move in steps. Each has half the say.
-            return math.sqrt(error * self._user_error(score, held_out)) if self._user_error else error
+            return math.sqrt(error * self._user_error(score)) if self._user_error else error
         if self._user_error:
-            return self._user_error(score, held_out)
+            return self._user_error(score)
         return score**2 if self._metric.kind == "error" else 1 - score
 
 
