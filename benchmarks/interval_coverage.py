@@ -64,7 +64,7 @@ class Scenario(NamedTuple):
     fresh_size: int
     metric: str
     study: dict
-    data: dict = {}  # noqa: RUF012
+    data: dict = {}
 
 
 SVM = {"search": [{"model": "svm", "trials": 40}]}

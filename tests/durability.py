@@ -15,7 +15,7 @@ import psutil
 import tomli_w
 
 from tuner.store.journal import read_journal
-from tuner.store.layout import Store, entries
+from tuner.store.layout import Store
 
 TUNER = (sys.executable, "-m", "tuner")
 FEATURES = ["Tier 1 ratio (%)", "Rủi ro tín dụng", "roa", "npl", "size", 'it\'s "liquid"']
@@ -195,8 +195,8 @@ def trials_of(version):
 
 def result_of(version):
     """All of the result but the times and the table's path."""
-    result = version.result()
-    for entry in entries(result):
+    result = version.result().as_json()
+    for entry in filter(None, [result["blend"], *result["searches"], *result["baselines"]]):
         del entry["seconds"]
     return {key: value for key, value in result.items() if key != "origin"}
 
@@ -235,7 +235,7 @@ def assert_mirrored(version, uri=None):
         for run in runs
         if run.data.tags["kind"] == "trial"
     )
-    result = version.typed_result()
+    result = version.result()
     assert logged == Counter(
         (search, f"{search} {fold} #{number}", "FAILED" if error else "FINISHED", score)
         for (search, fold), trials in trials_of(version).items()

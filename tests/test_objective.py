@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from tables import loans, study
+from tuner.search.nesting import OuterTest, run_search
 
 from tuner.execution.workers import Workers
 from tuner.models.crossfit import CrossFitter
 from tuner.search.guidance import Plain
-from tuner.search.nesting import OuterTest, run_search
 from tuner.search.objective import Objective
 from tuner.study.plan import plan_study
 from tuner.study.schema import load_study

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from tables import FORECAST, earnings, loans, study
+from tuner.search.nesting import run_search
 
 import tuner
 from tuner.data.assembly import assemble
@@ -19,7 +20,6 @@ from tuner.data.settings import DataSettings, ValidationSettings
 from tuner.data.validation import plan_validation
 from tuner.errors import InputError
 from tuner.execution.workers import Workers
-from tuner.search.nesting import run_search
 from tuner.study.plan import plan_study
 from tuner.study.schema import load_study
 

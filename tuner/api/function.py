@@ -18,8 +18,8 @@ from tuner.search.replay import replay_versions
 from tuner.space import Space
 from tuner.space.parsing import journalled_dimensions
 from tuner.store.layout import Record, Store, Version, check_name, digest, name_from
-from tuner.store.recording import recording
 from tuner.store.trials_table import trials_frame
+from tuner.study.recording import recording
 from tuner.trial import FINAL, Candidate, Outcome
 
 if TYPE_CHECKING:
@@ -93,7 +93,7 @@ def minimize(
         run.best.candidate.params,
         run.best.outcome.loss,
         run.ending,
-        replace(version, pinned=version.typed_result()),
+        replace(version, pinned=version.result()),
     )
 
 

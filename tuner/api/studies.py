@@ -66,7 +66,7 @@ class StudyResult:
     """
 
     def __init__(self, version: Version, families: Mapping[str, Family] | None = None) -> None:
-        self._result = version.typed_result()
+        self._result = version.result()
         self._version = replace(version, pinned=self._result)
         self._families = families
         self._models: dict[tuple[str, int | None], ExportedModel] = {}
@@ -109,7 +109,7 @@ class StudyResult:
     @property
     def best_params(self) -> dict[str, Any]:
         """The winning model's parameters. A blend has none of its own: see `summary["blend"]["members"]`."""
-        return choose_entry(self._version.typed_header, self._result).params
+        return choose_entry(self._version.header, self._result).params
 
     @property
     def best_pipeline(self) -> Pipeline:
@@ -232,7 +232,7 @@ class StudyResult:
         return table.title, pd.DataFrame(table.rows, columns=table.columns), wording.remarks(self._result)
 
     def _model(self, search: str | None, features: int | None) -> ExportedModel:
-        entry = choose_entry(self._version.typed_header, self._result, search, features)
+        entry = choose_entry(self._version.header, self._result, search, features)
         if (entry.name, features) not in self._models:
             self._models[entry.name, features], _ = Refitter.of(self._version, self._families).fit(entry)
         return self._models[entry.name, features]
@@ -282,7 +282,7 @@ def run(
     with ExitStack() as stack:
         watcher = Warnings(stack.enter_context(progress_bar()) if progress else None)
         version = run_study(plan, Store.at(store), watcher, jobs, cluster)
-    result = version.typed_result()
+    result = version.result()
     if result.failures and len(result.failures) == len(result.searches):
         raise TunerError(" ".join(result.failures))
     for failure in result.failures:

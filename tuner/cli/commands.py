@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 
 def run(arguments: Namespace) -> None:
     from tuner.cli.display import print_summary
-    from tuner.study.progress_bar import progress_bar
     from tuner.study.plan import plan_study
+    from tuner.study.progress_bar import progress_bar
     from tuner.study.runner import run_study
     from tuner.study.schema import load_study, parse_override
 
@@ -28,7 +28,7 @@ def run(arguments: Namespace) -> None:
     with redirect_stdout(sys.stderr), progress_bar() as progress:  # a user's class may print
         plan = plan_study(study, arguments.data)
         version = run_study(plan, Store.at(arguments.store), progress, arguments.jobs, arguments.cluster)
-    result = version.typed_result()
+    result = version.result()
     if arguments.json:
         _print_json(result.as_json())
     else:
@@ -54,7 +54,7 @@ def list_studies(arguments: Namespace) -> None:
 
 
 def show(arguments: Namespace) -> None:
-    result = _find(arguments).typed_result()
+    result = _find(arguments).result()
     if arguments.json:
         _print_json(result.as_json())
     else:

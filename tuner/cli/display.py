@@ -105,7 +105,7 @@ def print_studies(store: Store) -> None:
     for study in store.studies():
         newest = store.find(study)
         for version in sorted(store.versions(study), key=lambda version: version != newest):
-            header, result = version.typed_header, version.typed_result_if_finished()
+            header, result = version.header, version.result_if_finished()
             name = study if version == newest else version.label
             began = time.strftime("%Y-%m-%d %H:%M", time.localtime(header.created))
             outcome, estimate = "" if result else "unfinished", ""

@@ -24,9 +24,8 @@ def print_evaluation(evaluation: Evaluation) -> None:
     if evaluation.interval_coverage is not None:
         print(f"{evaluation.interval_coverage:.0%} of the outcomes fell within their 90% interval.")
     if evaluation.expected_events is not None:
-        print(
-            f"It expected {evaluation.expected_events:,.1f} positive rows, and there were {evaluation.actual_events:,}."
-        )
+        expected, actual = evaluation.expected_events, evaluation.actual_events
+        print(f"It expected {expected:,.1f} positive rows, and there were {actual:,}.")
         rows = [
             [each.period, f"{each.rows:,}", f"{each.expected_events:,.1f}", f"{each.actual_events:,}"]
             for each in evaluation.periods[-PERIODS_SHOWN:]

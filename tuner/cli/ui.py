@@ -35,7 +35,7 @@ def _bring_up_to_date(store: Store, studies: list[str]) -> tuple[Destination, di
 
 
 def _draw_missing_report(version: Version) -> None:
-    result = version.typed_result_if_finished()
+    result = version.result_if_finished()
     if result is None or result.winner is None or result.task == "function" or version.report_path.exists():
         return
     from tuner.study.reporting import write_report

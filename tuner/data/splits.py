@@ -70,7 +70,7 @@ def _strata(y: Any) -> np.ndarray | None:
 class EntityKFold(_PanelSplitter):
     """Shuffled, stratified folds in which no entity is on both sides. `groups` holds the entities."""
 
-    __metadata_request__split = {"groups": True}  # noqa: RUF012
+    __metadata_request__split = {"groups": True}
 
     def __init__(self, n_splits: int = 5, random_state: int = 0) -> None:
         self.n_splits = n_splits
@@ -84,7 +84,7 @@ class EntityKFold(_PanelSplitter):
 class ForwardSplit(_PanelSplitter):
     """Up to `n_splits` walk-forward folds of whole periods. `groups` holds the features' periods."""
 
-    __metadata_request__split = {"groups": True}  # noqa: RUF012
+    __metadata_request__split = {"groups": True}
 
     def __init__(self, n_splits: int = 5, horizon: int = 0) -> None:
         self.n_splits = n_splits
@@ -102,7 +102,7 @@ class ForwardSplit(_PanelSplitter):
 class HoldoutSplit(_PanelSplitter):
     """One split that tests on `test_from` and later. `groups` holds the features' periods."""
 
-    __metadata_request__split = {"groups": True}  # noqa: RUF012
+    __metadata_request__split = {"groups": True}
 
     def __init__(self, test_from: Any, horizon: int = 0) -> None:
         self.test_from = test_from

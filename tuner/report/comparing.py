@@ -78,7 +78,7 @@ class Study(NamedTuple):
 
     @classmethod
     def of(cls, version: Version) -> "Study":
-        return cls(version, version.typed_header, version.typed_result(), load_predictions(version))
+        return cls(version, version.header, version.result(), load_predictions(version))
 
 
 class _Contestant(NamedTuple):

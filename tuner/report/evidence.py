@@ -33,10 +33,10 @@ class Evidence:
 
     @classmethod
     def of(cls, version: Version) -> "Evidence":
-        dataset, result = load_dataset(version), version.typed_result()
+        dataset, result = load_dataset(version), version.result()
         comparable = any(entry.estimate and entry.selection_score is not None for entry in result.entries)
         comparison = compare([version]) if comparable else None
-        return cls(version, version.typed_header, result, dataset, load_predictions(version), comparison)
+        return cls(version, version.header, result, dataset, load_predictions(version), comparison)
 
     @property
     def metric(self) -> str:

@@ -46,7 +46,7 @@ class Objective:
 
     @property
     def pruner(self) -> Pruner | None:
-        """The papers' recipe finishes every trial, and so does a front, whose small models trail by nature."""
+        """The papers' recipe finishes every trial. So does a front, whose small models trail by nature."""
         planned, family = self._search.planned, self._search.family
         if planned.recipe != "guided" or planned.front or len(self._rows_by_fold) < FEWEST_FOLDS_TO_PRUNE:
             return None

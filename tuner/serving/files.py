@@ -66,9 +66,9 @@ def load_model(folder: Path, trust: bool = False) -> ExportedModel:
         )
         members = [_member_from_format_1(stored)] if is_format_1 else stored
         model = ExportedModel(facts, FittedRecipe(config.recipe, members, config.classes), seen)
-        if not is_format_1 and _changed_libraries(config):
-            if not np.allclose(_check(model), record["check"], rtol=1e-6, atol=1e-9):
-                raise ValueError("it no longer gives the answers that it gave")
+        must_check = not is_format_1 and _changed_libraries(config)
+        if must_check and not np.allclose(_check(model), record["check"], rtol=1e-6, atol=1e-9):
+            raise ValueError("it no longer gives the answers that it gave")
     return model
 
 

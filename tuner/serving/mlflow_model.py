@@ -1,4 +1,4 @@
-"""An exported model as an MLflow model. Its few files are written here, since importing MLflow takes a second."""
+"""An exported model as an MLflow model. It is written here, since importing MLflow takes a second."""
 
 import json
 import platform
@@ -18,7 +18,7 @@ from tuner.serving.requirements import Needs
 from tuner.serving.signature import example_of, signature_of
 
 LOADER = "bank_tuner_model"
-LOADER_CODE = '''"""Loads this model with the bank-tuner that is installed, or else with the copy beside this file."""
+LOADER_CODE = '''"""Loads this model with the installed bank-tuner, or else with the copy beside this file."""
 
 import sys
 from pathlib import Path

@@ -115,11 +115,7 @@ class Version:
         return self.folder.parent / "fits"
 
     @cached_property
-    def header(self) -> Record:
-        return self.typed_header.model_dump(mode="json")
-
-    @cached_property
-    def typed_header(self) -> Header:
+    def header(self) -> Header:
         """What was fixed when it began: the settings, the features, the libraries."""
         return _read_typed(self.folder / "study.json", Header.model_validate, header_from_format_1)
 
@@ -131,14 +127,7 @@ class Version:
         write_record(path, header.model_dump(mode="json") | {"created": created})
         write_record(self.folder.parent / "newest.json", {"version": self.id})
 
-    def result_if_finished(self) -> Record | None:
-        result = self.typed_result_if_finished()
-        return result.model_dump(mode="json") if result else None
-
-    def result(self) -> Record:
-        return self.typed_result().model_dump(mode="json")
-
-    def typed_result_if_finished(self) -> Result | None:
+    def result_if_finished(self) -> Result | None:
         path = self.folder / "result.json"
         if self.pinned or not path.exists():
             return self.pinned
@@ -147,11 +136,11 @@ class Version:
     def result_if_whole(self) -> Result | None:
         """For a run, which makes a damaged result again."""
         with suppress(InputError):
-            return self.typed_result_if_finished()
+            return self.result_if_finished()
         return None
 
-    def typed_result(self) -> Result:
-        if (result := self.typed_result_if_finished()) is None:
+    def result(self) -> Result:
+        if (result := self.result_if_finished()) is None:
             finished = [other.label for other in self.store.versions(self.study) if other.result_if_whole()]
             earlier = f" Finished versions: {', '.join(finished)}." if finished else ""
             raise InputError(f"Study {self.study!r} has not finished. Run it again to resume it.{earlier}")
@@ -195,7 +184,7 @@ class Store:
     def versions(self, study: str) -> list[Version]:
         headers = (self.folder / "studies" / study).glob("*/study.json")
         found = [Version(self, study, header.parent.name) for header in headers]
-        return sorted(found, key=lambda version: -version.typed_header.created)
+        return sorted(found, key=lambda version: -version.header.created)
 
     def find(self, reference: str) -> Version:
         """`NAME` means the version that was run last; `NAME@VERSION` any."""
@@ -232,15 +221,3 @@ class Store:
 
 class StudyBusy(TunerError):
     """The study's lock is held."""
-
-
-def entries(result: Record) -> list[Record]:
-    """A result's searches, then its baselines."""
-    return [*result["searches"], *result["baselines"]]
-
-
-def find_entry(result: Record, name: str) -> Record:
-    by_name = {entry["name"]: entry for entry in entries(result)}
-    if name not in by_name:
-        raise InputError(f"Study {result['study']!r} has no search {name!r}. {suggest(name, by_name)}")
-    return by_name[name]

@@ -41,7 +41,7 @@ def save_dataset(version: Version, dataset: Dataset) -> None:
 
 
 def load_dataset(version: Version) -> Dataset:
-    if (facts := version.typed_header.dataset) is None:
+    if (facts := version.header.dataset) is None:
         raise InputError(f"Study {version.study!r} tuned a function: it has trials, but no table or model.")
     features, about = (_read_frame(version, version.folder / f"{name}.parquet") for name in FRAMES)
     return Dataset.restore(features, about, DatasetFacts.model_validate(facts))
@@ -67,7 +67,7 @@ def save_predictions(
 
 def load_predictions(version: Version, dataset: Dataset | None = None) -> list[OuterPredictions]:
     """One item for each repeat; none for a study without outer folds."""
-    result = version.typed_result()
+    result = version.result()
     if result.predictions is None:
         return []
     dataset = load_dataset(version) if dataset is None else dataset

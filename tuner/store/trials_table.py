@@ -19,7 +19,7 @@ COLUMNS = (*FIRST_COLUMNS, *LAST_COLUMNS)
 
 def trial_rows(version: Version, search: str | None = None, fold: str | None = None) -> list[Row]:
     """`score` is a trial's inner score. A parameter that shares a column's name gets the prefix `param.`."""
-    planned = version.typed_header.entries
+    planned = version.header.entries
     searches = [name for name, entry in planned.items() if entry.kind == "search"]
     if search is not None and search not in searches:
         raise InputError(f"Study {version.study!r} has no search {search!r}. {suggest(search, searches)}")

@@ -52,7 +52,7 @@ def conclude(plan: Plan, version: Version, found: Mapping[str, ByFold]) -> Resul
 
 def save_winner(plan: Plan, version: Version, warn: Callable[[str], None]) -> None:
     """For MLflow. It is a pickle, as MLflow's own models are, since loading skops would slow every run."""
-    result = version.typed_result()
+    result = version.result()
     try:
         entry = choose_entry(plan.header, result)
     except InputError:  # nothing that finished is a model of the features

@@ -25,9 +25,9 @@ from tuner.selection import Contender, Goal, combine, recipe_of_blend, recipe_of
 from tuner.selection.front import best_of_each_size
 from tuner.store.fits import Fits
 from tuner.store.layout import digest
-from tuner.store.recording import Recording
 from tuner.study.plan import Plan
 from tuner.study.progress import Gauge, Progress
+from tuner.study.recording import Recording
 from tuner.trial import Candidate, Trial
 
 COMPILING = "Compiling the {} kernels. This takes some seconds, and later runs skip it."

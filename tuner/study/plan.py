@@ -36,7 +36,7 @@ class Plan:
 
     @property
     def version_id(self) -> str:
-        """Of everything that decides the trials, but not of budgets and repeats, which only decide how many."""
+        """Of everything that decides the trials. Budgets and repeats only decide how many there are."""
         return digest({name: planned.identity for name, planned in self.header.entries.items()})
 
     @property
@@ -58,7 +58,7 @@ class Plan:
         return [search.name for search in self.searches if search.family is None]
 
     def needs_inner_folds(self, search: Search, fold: OuterFold) -> bool:
-        """One config that predicts numbers has nothing to choose or calibrate, and its inner fits are spared."""
+        """One config that predicts numbers has nothing to choose or calibrate, so it may need none."""
         problem, is_model = self.problem, search.family is not None
         if search.space.size > 1 or problem.dataset.n_classes or (self.has_blend and is_model):
             return True

@@ -114,7 +114,7 @@ def _attach(evidence: Evidence, html: str) -> list[str]:
     version = evidence.version
     try:
         with version.store.locked(version.study):
-            if version.typed_result() != evidence.result:
+            if version.result() != evidence.result:
                 raise TunerError("The study ran again in the meantime.")
             _write(version.report_path, html.encode())
             catch_up(version)

@@ -9,17 +9,17 @@ from functools import partial
 from tuner.execution.attempts import numerical_work
 from tuner.execution.tasks import Tasks
 from tuner.execution.workers import Pool, Workers
-from tuner.results import BLEND, Result
+from tuner.results import BLEND
 from tuner.search.problem import OuterFold
 from tuner.search.replay import WorkerCheck
 from tuner.store.fits import Fits
-from tuner.store.layout import Store, Version, digest
-from tuner.store.recording import Recording, recording
-from tuner.store.snapshot import predictions_are_whole, save_dataset, save_predictions
+from tuner.store.layout import Store, Version
+from tuner.store.snapshot import predictions_are_whole, save_dataset
 from tuner.study.conclusion import conclude, save_winner
 from tuner.study.nesting import Found, Nesting
 from tuner.study.plan import Plan
 from tuner.study.progress import Gauge, Meter, Progress
+from tuner.study.recording import Recording, recording
 
 MOST_TASKS_AT_ONCE = 256
 

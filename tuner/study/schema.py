@@ -23,7 +23,7 @@ class SearchSettings(Settings):
     name: str | None = None
     model: Any  # a family's name or "package.module:Class"; from Python, a class or an estimator too
     optimizer: str | None = None
-    options: dict[str, Any] = {}  # the optimizer's  # noqa: RUF012
+    options: dict[str, Any] = {}  # the optimizer's
     trials: StrictInt | None = Field(default=None, ge=1, le=MOST_TRIALS)
     seconds: float | None = Field(default=None, gt=0)
     features: tuple[str, ...] | None = Field(default=None, min_length=1)

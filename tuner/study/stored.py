@@ -72,15 +72,15 @@ class Refitter:
 
     @classmethod
     def of(cls, version: Version, given: Mapping[str, Family] | None = None) -> "Refitter":
-        return cls(version.typed_header, version.typed_result(), load_dataset(version), given or {})
+        return cls(version.header, version.result(), load_dataset(version), given or {})
 
     def families(self, entry: Entry) -> dict[str, Family]:
         """Those of an entry's members, by model."""
         models = dict.fromkeys(member.model for member in _recipe(entry).members)
         if gone := [name for name in models if name.startswith(IN_MEMORY) and name not in self.given]:
             raise InputError(
-                f"{entry.name} was given {listing(gone)} from Python, which a store cannot keep. Call tuner.run "
-                "again with the same study: that resumes at once, and its result has the model."
+                f"{entry.name} was given {listing(gone)} from Python, which a store cannot keep. "
+                "Call tuner.run again with the same study: that resumes at once, and its result has the model."
             )
         return {name: self.given.get(name) or find_family(name, self.dataset.task) for name in models}
 

@@ -18,7 +18,7 @@ def receipt_tag(version: Version) -> str:
 
 def find_parent_run(client: MlflowClient, version: Version) -> LoggedRun | None:
     """None also where the run to nest under lives in another tracking store."""
-    if (run_id := version.typed_header.mlflow.parent_run) is None:
+    if (run_id := version.header.mlflow.parent_run) is None:
         return None
     try:
         parent = client.get_run(run_id)
@@ -32,7 +32,7 @@ def find_parent_run(client: MlflowClient, version: Version) -> LoggedRun | None:
 def open_experiment(
     client: MlflowClient, version: Version, destination: Destination, parent: LoggedRun | None
 ) -> Experiment:
-    stated = version.typed_header.mlflow.experiment
+    stated = version.header.mlflow.experiment
     if parent and not stated:  # the UI nests runs only within one experiment
         return client.get_experiment(parent.info.experiment_id)
     name = stated or version.study

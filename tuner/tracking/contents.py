@@ -33,7 +33,7 @@ MILLISECONDS_APART = 1000  # the UI labels compared runs by their starts
 class RunMaker:
     def __init__(self, version: Version) -> None:
         self._version = version
-        self._header = version.typed_header
+        self._header = version.header
         self._stem = cache(lambda name, fold: digest(version.label, 16) + digest([name, fold], 8))
         self._quoted = cache(lambda name: quoted(self._header.entries[name].features))
         self.entry_key = cache(lambda name: self.trial_key(name, "", 0))

@@ -64,7 +64,7 @@ class EmbeddedBackend:
             self._db.execute("PRAGMA cache_size = -65536")
             with self._db.transaction():
                 active = "SELECT run_uuid FROM runs WHERE run_uuid = ? AND lifecycle_stage = 'active'"
-                self._parent_id = self._db.first(active, version.typed_header.mlflow.parent_run)
+                self._parent_id = self._db.first(active, version.header.mlflow.parent_run)
                 self._experiment = self._open_experiment()
                 self._follow_the_store()
         except BaseException:
@@ -142,8 +142,8 @@ class EmbeddedBackend:
     def _open_experiment(self) -> int:
         """The stated one, or the parent run's, or the one that has the runs, which may have been renamed."""
         db, version = self._db, self._version
-        stated = version.typed_header.mlflow.experiment
-        entry_keys = set(map(RunMaker(version).entry_key, version.typed_header.entries))
+        stated = version.header.mlflow.experiment
+        entry_keys = set(map(RunMaker(version).entry_key, version.header.entries))
         found = json.loads(db.first(RUNS_OF_VERSION, version.id))
         homes = {run_id: home for run_id, key, home, *_ in found if key_of(key) in entry_keys}
         number = db.first("SELECT experiment_id FROM runs WHERE run_uuid = ?", self._parent_id)

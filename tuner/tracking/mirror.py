@@ -34,7 +34,7 @@ class Mirror:
     def __init__(self, version: Version, journalled: Trials, destination: Destination | None = None) -> None:
         self._version = version
         self._destination = destination or destination_of(version)
-        planned = version.typed_header.entries
+        planned = version.header.entries
         self._searches = {name for name in planned if planned[name].kind == "search"}
         self._earlier = [
             Journalled(search, fold, trial)
@@ -141,7 +141,7 @@ class Mirror:
 
 
 def destination_of(version: Version) -> Destination:
-    return Destination.of(version.store, version.typed_header.mlflow.parent_run)
+    return Destination.of(version.store, version.header.mlflow.parent_run)
 
 
 def _connect(version: Version, destination: Destination, client_process: Process) -> Backend:

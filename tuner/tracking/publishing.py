@@ -24,7 +24,7 @@ class Journalled(NamedTuple):
 class Publisher:
     def __init__(self, version: Version, backend: Backend) -> None:
         self._version = version
-        self._header = version.typed_header
+        self._header = version.header
         self._backend = backend
         self._maker = RunMaker(version)
         self._held = backend.holdings()

@@ -43,7 +43,7 @@ def register(version: Version, model_folder: Path, name: str, entry: str) -> str
     with suppress(StudyBusy), version.store.locked(version.study):  # a running study logs itself
         catch_up(version, destination)
     key = _fingerprint(model_folder)
-    model = maker.model(version.typed_result().entry(entry))
+    model = maker.model(version.result().entry(entry))
     # No estimate, since the folder may hold another size of a front than the entry's own.
     model = model._replace(key=key, name=f"export-{key[:8]}", folder=model_folder.resolve(), metrics=[])
     try:

@@ -61,7 +61,7 @@ def study_links(store: Store, studies: list[str], destination: Destination, tell
         tell(text)
     if len(links) == 1:
         return links
-    view = views.all_studies_key([store.find(study).typed_header for study in links])
+    view = views.all_studies_key([store.find(study).header for study in links])
     return {ALL_STUDIES: views.link_to(view, *dict.fromkeys(experiments.values())), **links}
 
 

@@ -118,7 +118,7 @@ def link_to_run(experiment_id: str, run_id: str, artifact: str | None = None) ->
 
 
 def _may_share_experiment(version: Version) -> bool:
-    settings = version.typed_header.mlflow
+    settings = version.header.mlflow
     return bool(settings.experiment or settings.parent_run)
 
 

@@ -69,12 +69,12 @@ def _from_other_versions(version: Version, journalled: Trials) -> Trials:
     """The trials that this version has not begun, from versions that ran the very same search."""
     if version.result_if_whole():
         return {}
-    entries = version.typed_header.entries
+    entries = version.header.entries
     same = [(name, planned.identity) for name, planned in entries.items() if planned.identity]
     found: Trials = {}
     for other in version.store.versions(version.study) if same else ():
         with suppress(InputError):  # such as a later release's
-            theirs = {planned.identity: name for name, planned in other.typed_header.entries.items()}
+            theirs = {planned.identity: name for name, planned in other.header.entries.items()}
             names = {name: theirs[identity] for name, identity in same if identity in theirs}
             if other == version or not names:
                 continue
