@@ -157,6 +157,25 @@ def test_lags_need_the_earlier_periods_and_nothing_else_needs_the_target():
     assert RowReader(schema.only(["x"])).read(panel()[["x"]]).features["x"].tolist() == RATES.tolist()
 
 
+def test_changes_and_lags_are_those_of_training_however_the_entity_is_spelled():
+    frame = panel().assign(y=np.resize(["sound", "weak", "failed", "sound", "weak"], ROWS))
+    stated = {"horizon": 1, "lags": {"y": [0]}, "changes": [1], "merge_classes": {"bad": ["weak", "failed"]}}
+    schema = learnt(frame, entity="cert", time="year", **stated)
+    new = frame[:3].assign(cert=["7", "007", "7.0"])
+    features = RowReader(schema).read(new).features
+    assert features["y (t)"].tolist() == ["sound", "bad", "bad"]
+    assert features["x (change since t-1)"][1:].tolist() == np.diff(RATES[:3]).tolist()
+    with pytest.raises(InputError, match="earlier period"):
+        RowReader(schema.only(["x (change since t-1)"])).read(new[["cert", "year", "x"]][:1])
+
+
+def test_a_model_of_events_needs_neither_them_nor_the_weights(saved):
+    events = {"path": str(saved("cert,date\n7,2018-05-01\n9,2019-05-01\n11,2020-02-01\n"))}
+    frame = panel().drop(columns="y").assign(size=OUTCOMES + 9)
+    schema = learnt(frame, entity="cert", time="year", within=1, events=events, weight="size")
+    assert RowReader(schema).features_of(frame[["x"]])["x"].tolist() == RATES.tolist()
+
+
 def test_the_filter_applies_but_later_periods_stay():
     frame = panel().assign(kind=["bank", "bank", "bank", "bank", "fund"] * 8)
     condition = {"kind": "bank", "year": {"low": 2017, "high": 2018}}

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,12 +10,13 @@ import pandas as pd
 from pandas.api.types import is_numeric_dtype
 from pydantic import ValidationError
 
-from tuner.data.columns import unify_case
+from tuner.data.entities import unify_entities
 from tuner.data.filters import filter_new_rows
 from tuner.data.panel import Panel
 from tuner.data.reshape import relayout
 from tuner.data.row_schema import RowSchema, describe_rows, find_labels
 from tuner.data.settings import DataSettings
+from tuner.data.target import merge_classes
 from tuner.errors import InputError, listing, suggest
 from tuner.tables.ranges import describe, is_far_outside, range_of
 from tuner.tables.reading import Table, TableSource, is_frame, read_table
@@ -98,6 +100,11 @@ class RowReader:
             as_text=settings.with_old_names([entity, *worded, *schema.labels]),
             schema=self._table_schema(),
         )
+        if any(name in table.frame for name in settings.with_old_names([settings.indicator_column])):
+            # An entity's indicators must meet in one row, however it is spelled.
+            spelled = [name for name in settings.with_old_names([entity]) if name in table.frame]
+            unified = {name: unify_entities(table.frame[name]) for name in spelled}
+            table = replace(table, frame=table.frame.assign(**unified))
         table = relayout(table, settings, entity=entity, time=time)
         frame = table.frame
         needed = [*columns, *(filter(None, (entity, time)) if schema.derived else ())]
@@ -139,9 +146,11 @@ class RowReader:
         keys = [name for name in (entity, settings.time_column) if name in frame]
         placed = frame[list(dict.fromkeys([*keys, *schema.derived.values()]))].dropna(subset=keys)
         if entity and entity in placed:
-            placed[entity] = unify_case(placed[entity])
+            placed[entity] = unify_entities(placed[entity])
+        if settings.merge_classes and settings.target in placed:
+            placed[settings.target] = merge_classes(placed[settings.target], settings, must_exist=False)
         panel = Panel(placed, settings)
-        derived = panel.derived(schema.lags, {}).reindex(frame.index)
+        derived = panel.derived(schema.lags, schema.changes).reindex(frame.index)
         if absent := [name for name in derived if derived[name].isna().all()]:
             farthest = max(max(steps) for steps in (*schema.lags.values(), *schema.changes.values()))
             whose = f" for each {entity}" if entity else ""

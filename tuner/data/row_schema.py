@@ -1,6 +1,6 @@
 """What a model remembers of its training table, so that new rows are read the same way."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -8,7 +8,7 @@ import pandas as pd
 from pydantic import BaseModel, ConfigDict
 
 from tuner.data.assembly import Assembled
-from tuner.data.panel import lag_name
+from tuner.data.panel import change_name, lag_name
 from tuner.data.settings import DataSettings
 from tuner.tables.options import ReadOptions
 from tuner.tables.ranges import range_of
@@ -40,7 +40,10 @@ class RowSchema(BaseModel):
     @property
     def derived(self) -> dict[str, str]:
         """For each feature that is a lag or a change, the column that it is made from."""
-        return {lag_name(column, step): column for column, steps in self.lags.items() for step in steps}
+        lags = {lag_name(name, step): name for name, steps in self.lags.items() for step in steps}
+        return lags | {
+            change_name(name, step): name for name, steps in self.changes.items() for step in steps
+        }
 
     @property
     def columns(self) -> list[str]:
@@ -51,11 +54,11 @@ class RowSchema(BaseModel):
     def only(self, features: Sequence[str]) -> Self:
         """The schema of a model that uses just these features, in this order."""
         used = set(features)
-        lags = {name: [n for n in steps if lag_name(name, n) in used] for name, steps in self.lags.items()}
         narrowed = {
             "features": list(features),
             "categorical": [name for name in self.categorical if name in used],
-            "lags": {name: steps for name, steps in lags.items() if steps},
+            "lags": _steps_used(self.lags, lag_name, used),
+            "changes": _steps_used(self.changes, change_name, used),
             "ranges": {name: values for name, values in self.ranges.items() if name in used},
             "gaps": self.gaps and {name: share for name, share in self.gaps.items() if name in used},
         }
@@ -66,6 +69,13 @@ class RowSchema(BaseModel):
         """The schema in the config.json of a format 1 export."""
         parts = {key: config[key] for key in ("features", "categorical", "lags", "saved_as")}
         return cls(settings=DataSettings(**config["data"]), **parts)
+
+
+def _steps_used(
+    steps: dict[str, list[int]], name_of: Callable[[str, int], str], features: set[str]
+) -> dict[str, list[int]]:
+    used = {column: [step for step in steps[column] if name_of(column, step) in features] for column in steps}
+    return {column: kept for column, kept in used.items() if kept}
 
 
 def describe_rows(assembled: Assembled) -> RowSchema:
@@ -80,6 +90,7 @@ def describe_rows(assembled: Assembled) -> RowSchema:
         features=list(features),
         categorical=[name for name in features if name not in numbers],
         lags=assembled.lags,
+        changes=assembled.changes,
         saved_as=ReadOptions(**{key: stated[key] for key in FILE_SETTINGS if key in stated}),
         table=assembled.table.schema,
         ranges={name: values for name, values in ranges.items() if values},
@@ -89,7 +100,7 @@ def describe_rows(assembled: Assembled) -> RowSchema:
     frame = frame.loc[:, ~frame.columns.duplicated()]
     used = {*schema.columns, *(settings.index.columns if settings.index else ())}
     labels = find_labels(frame, [name for name in frame if name not in used], settings)
-    return schema.model_copy(update={"labels": labels})
+    return schema.model_copy(update={"labels": list(dict.fromkeys([*labels, *assembled.name_columns]))})
 
 
 def find_labels(frame: pd.DataFrame, candidates: Sequence[str], settings: DataSettings) -> list[str]:
