@@ -1,6 +1,6 @@
 """Text as numbers: a column for each common category, and the target's mean for a feature with many."""
 
-from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,21 +12,32 @@ PRIOR_ROWS = 10  # a category's mean is shrunk as if it had this many more rows,
 ENCODING_FOLDS = 5
 
 
-def levels_by_count(column: pd.Series) -> list[str]:
-    """The categories that occur, the commonest first."""
-    counts = column.value_counts()
-    return [level for _, level in sorted((-count, str(level)) for level, count in counts.items() if count)]
+class Text(NamedTuple):
+    """A column of categories as plain arrays, since pandas takes longer to start on one than to finish."""
 
+    codes: np.ndarray  # -1 for a gap
+    distinct: list[object]  # some of which may not occur
 
-def positions(column: pd.Series, levels: list[str]) -> np.ndarray:
-    """Each row's place in `levels`, or -1 for a gap or another category."""
-    codes, distinct = pd.factorize(column)
-    position = {_spelling(level): at for at, level in enumerate(levels)}
-    return np.array([*(position.get(_spelling(value), -1) for value in distinct), -1])[codes]
+    @classmethod
+    def of(cls, column: pd.Series) -> "Text":
+        if isinstance(values := column.array, pd.Categorical):
+            return cls(values.codes, values.categories.tolist())
+        codes, distinct = pd.factorize(column)
+        return cls(codes, distinct.tolist())
 
+    def levels_by_count(self) -> list[str]:
+        """The categories that occur, the commonest first."""
+        counts = np.bincount(self.codes[self.codes >= 0]).tolist()
+        seen = [(-count, str(level)) for level, count in zip(self.distinct, counts, strict=False) if count]
+        return [level for _, level in sorted(seen)]
 
-def one_hot(column: pd.Series, levels: list[str]) -> np.ndarray:
-    return positions(column, levels)[:, None] == np.arange(len(levels))
+    def positions(self, levels: list[str]) -> np.ndarray:
+        """Each row's place in `levels`, or -1 for a gap or another category."""
+        position = {_spelling(level): at for at, level in enumerate(levels)}
+        return np.array([*(position.get(_spelling(value), -1) for value in self.distinct), -1])[self.codes]
+
+    def one_hot(self, levels: list[str]) -> np.ndarray:
+        return self.positions(levels)[:, None] == np.arange(len(levels))
 
 
 def target_columns(target: np.ndarray) -> np.ndarray:
@@ -61,9 +72,9 @@ def means_from_other_rows(
     return encoded
 
 
-def encoding_notes(features: pd.DataFrame, names: Iterable[str] | None = None) -> list[str]:
+def encoding_notes(features: pd.DataFrame) -> list[str]:
     """What a run says about features with more categories than get a column each."""
-    texts = [name for name in names or features if features[name].dtype.kind not in "fiub"]
+    texts = [name for name in features if features[name].dtype.kind not in "fiub"]
     counts = {name: features[name].nunique() for name in texts}
     many = [f"{name} ({count:,})" for name, count in counts.items() if count > MOST_LEVELS]
     if not many:

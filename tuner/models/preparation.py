@@ -13,6 +13,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 
 from tuner.errors import InputError, listing
 from tuner.models import categories
+from tuner.models.categories import Text
 from tuner.models.ranks import KNOTS
 from tuner.models.screening import strongest
 
@@ -54,20 +55,33 @@ class Preparer(TransformerMixin, BaseEstimator):
 
     def fit(self, X: pd.DataFrame, y: Any = None, sample_weight: np.ndarray | None = None) -> Self:
         """Without `y` nothing is encoded or screened."""
-        target = None if y is None else np.asarray(y)
+        self.fit_transform(X, y, sample_weight)
+        return self
+
+    def fit_transform(
+        self, X: pd.DataFrame, y: Any = None, sample_weight: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Unlike `transform`, this encodes each row's categories without that row's target."""
+        targets = None if y is None else categories.target_columns(np.asarray(y))
         weights = np.ones(len(X)) if sample_weight is None else sample_weight
         self.columns_ = X.columns.tolist()
         is_number = np.array([dtype.kind in "fiub" for dtype in X.dtypes.to_numpy()])
         self.numbers_ = np.flatnonzero(is_number)
-        if target is not None and self.screen and self.screen < len(self.numbers_):
-            self.numbers_ = self.numbers_[strongest(self._numbers(X), target, weights, self.screen)]
-        self._fit_numbers(self._numbers(X))
-        self._fit_categories(X, np.flatnonzero(~is_number).tolist(), target, weights)
-        common = [at for at, levels in self.levels_ for _ in levels]
-        encoded = [at for at, _, means in self.encodings_ for _ in means.T]
-        sources = [self.numbers_, self.numbers_[self.flagged_], common, encoded]
+        numbers, texts = self._numbers(X), self._texts(X, np.flatnonzero(~is_number).tolist())
+        if targets is not None and self.screen and self.screen < len(self.numbers_):
+            kept = strongest(numbers, targets, weights, self.screen)
+            self.numbers_, numbers = self.numbers_[kept], np.asfortranarray(numbers[:, kept])
+        self._fit_numbers(numbers)
+        encoded = self._fit_categories(texts, targets if self.rare_categories == "encode" else None, weights)
+
+        of_levels = [at for at, levels in self.levels_ for _ in levels]
+        of_encodings = [at for at, _, means in self.encodings_ for _ in means.T]
+        sources = [self.numbers_, self.numbers_[self.flagged_], of_levels, of_encodings]
         self.source_ = np.concatenate(sources).astype(np.int64)
-        return self
+        columns = self._columns(numbers, texts, encoded)
+        with np.errstate(over="ignore", invalid="ignore"):
+            self.deviations_ = columns.std(axis=0)  # for weighing coefficients
+        return columns
 
     def _fit_numbers(self, numbers: np.ndarray) -> None:
         ordered = np.sort(numbers, axis=0)  # gaps sort last
@@ -88,54 +102,31 @@ class Preparer(TransformerMixin, BaseEstimator):
             self.knots_ = [KNOTS[self.scaling](ordered[: last[column] + 1, column]) for column in each]
 
     def _fit_categories(
-        self, X: pd.DataFrame, texts: list[int], target: np.ndarray | None, weights: np.ndarray
-    ) -> None:
-        self.levels_, encodings = [], []
-        for at in texts:
-            levels = categories.levels_by_count(X.iloc[:, at])
+        self, texts: dict[int, Text], targets: np.ndarray | None, weights: np.ndarray
+    ) -> list[np.ndarray]:
+        """Return the training rows' encodings."""
+        self.levels_, encodings, encoded = [], [], []
+        for at, text in texts.items():
+            levels = text.levels_by_count()
             self.levels_.append((at, sorted(levels[: categories.MOST_LEVELS]) or [""]))
-            if (
-                len(levels) > categories.MOST_LEVELS
-                and self.rare_categories == "encode"
-                and target is not None
-            ):
-                places, targets = (
-                    categories.positions(X.iloc[:, at], levels),
-                    categories.target_columns(target),
-                )
-                encodings.append((at, levels, categories.shrunk_means(places, len(levels), targets, weights)))
+            if len(levels) > categories.MOST_LEVELS and targets is not None:
+                rows = text.positions(levels), len(levels), targets, weights
+                encodings.append((at, levels, categories.shrunk_means(*rows)))
+                encoded.append(categories.means_from_other_rows(*rows))
         self.encodings_ = encodings
-
-    def fit_transform(
-        self, X: pd.DataFrame, y: Any = None, sample_weight: np.ndarray | None = None
-    ) -> np.ndarray:
-        """Unlike `transform`, this encodes each row's categories without that row's target."""
-        self.fit(X, y, sample_weight)
-        weights = np.ones(len(X)) if sample_weight is None else sample_weight
-        encoded = []
-        for at, levels, _ in self.encodings_:
-            places, targets = (
-                categories.positions(X.iloc[:, at], levels),
-                categories.target_columns(np.asarray(y)),
-            )
-            encoded.append(categories.means_from_other_rows(places, len(levels), targets, weights))
-        columns = self._columns(X, encoded)
-        with np.errstate(over="ignore", invalid="ignore"):
-            self.deviations_ = columns.std(axis=0)  # for weighing coefficients
-        return columns
+        return encoded
 
     def transform(self, X: pd.DataFrame) -> np.ndarray:
         if X.columns.tolist() != self.columns_:
             if absent := [name for name in self.columns_ if name not in X]:
                 raise InputError(f"The table lacks the model's column(s): {listing(absent)}.")
             X = X[self.columns_]
-        encoded = [
-            means[categories.positions(X.iloc[:, at], levels)] for at, levels, means in self.encodings_
-        ]
-        return self._columns(X, encoded)
+        texts = self._texts(X, [at for at, _ in self.levels_])
+        encoded = [means[texts[at].positions(levels)] for at, levels, means in self.encodings_]
+        return self._columns(self._numbers(X), texts, encoded)
 
-    def _columns(self, X: pd.DataFrame, encoded: list[np.ndarray]) -> np.ndarray:
-        numbers = self._numbers(X)
+    def _columns(self, numbers: np.ndarray, texts: dict[int, Text], encoded: list[np.ndarray]) -> np.ndarray:
+        """Writes over `numbers`."""
         gaps = np.isnan(numbers)
         if self.imputation != "none":
             np.copyto(numbers, self.medians_, where=gaps)
@@ -147,13 +138,13 @@ class Preparer(TransformerMixin, BaseEstimator):
             numbers /= self.scale_
         indicators = [
             gaps[:, self.flagged_],
-            *(categories.one_hot(X.iloc[:, at], levels) for at, levels in self.levels_),
+            *(texts[at].one_hot(levels) for at, levels in self.levels_),
         ]
         parts = [numbers, np.where(np.hstack(indicators), self.indicator_height, 0.0)]
         if encoded:
             offset, scale = self._encoding_units()
             parts.append((np.hstack(encoded) - offset) / scale)
-        return np.concatenate(parts, axis=1, out=np.empty((len(X), len(self.source_))))
+        return np.concatenate(parts, axis=1, out=np.empty((len(numbers), len(self.source_))))
 
     @property
     def indicator_height(self) -> float:
@@ -175,6 +166,9 @@ class Preparer(TransformerMixin, BaseEstimator):
         numbers[np.isinf(numbers)] = np.nan
         return numbers
 
+    def _texts(self, X: pd.DataFrame, positions: list[int]) -> dict[int, Text]:
+        return {at: Text.of(X[self.columns_[at]]) for at in positions}
+
     # From its columns back to the user's
 
     def unknown_categories(self, X: pd.DataFrame) -> dict[str, list[str]]:
@@ -183,7 +177,7 @@ class Preparer(TransformerMixin, BaseEstimator):
         unknown = {}
         for at, levels in known.items():
             values = X[self.columns_[at]].dropna().drop_duplicates()
-            unknown[self.columns_[at]] = values[categories.positions(values, levels) < 0].tolist()
+            unknown[self.columns_[at]] = values[Text.of(values).positions(levels) < 0].tolist()
         return {name: values for name, values in unknown.items() if values}
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:

@@ -3,17 +3,12 @@
 import numpy as np
 from scipy.stats import rankdata
 
-from tuner.models.categories import target_columns
-
 BLOCK = 500  # columns that are ranked at once
 
 
-def strongest(numbers: np.ndarray, target: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
-    """Positions, in order, of the columns whose ranks or gaps correlate most with the target."""
-    targets = target_columns(target)
-    if target.dtype.kind == "f":
-        targets = rankdata(targets, axis=0)
-    targets = _unit(targets, weights)
+def strongest(numbers: np.ndarray, targets: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
+    """Positions, in order, of the columns whose ranks or gaps correlate most with one of `targets`."""
+    targets = _unit(rankdata(targets, axis=0), weights)
     strengths = []
     for start in range(0, numbers.shape[1], BLOCK):
         block = numbers[:, start : start + BLOCK]

@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
 from tuner.models.weights import times_class_weights
 
-FIXED = {"num_threads": 1, "deterministic": True, "force_row_wise": True, "verbosity": -1, "metric": "None"}
+FIXED = {"num_threads": 1, "deterministic": True, "force_col_wise": True, "verbosity": -1, "metric": "None"}
 ROUNDS = 100
 
 

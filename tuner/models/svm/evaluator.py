@@ -19,6 +19,7 @@ OWN_DEFAULTS = {"gamma_factor": 1.0, "damp_redundancy": False, "landmarks": "aut
 SHARED_DEFAULTS = {"kernel": "rbf", "C": 1.0, "gamma": "scale", "tol": 1e-3, **OWN_DEFAULTS}
 SVC_DEFAULTS = {**SHARED_DEFAULTS, "class_weight": None}
 SVR_DEFAULTS = {**SHARED_DEFAULTS, "epsilon": 0.1}
+ROWS_FOR_CENTRE = 400
 MOST_LIKENESS_CELLS = 50_000_000
 
 # Beyond these, float32 cannot be trusted and the estimator takes over.
@@ -76,7 +77,9 @@ class SvmFolds:
             self._counts[index, 0] = len(train)
             self._target_centre[index] = np.median(fold.target)
             self._targets[index, : len(train)] = fold.target - self._target_centre[index]
-        centred = np.vstack([train, fold.test]) - np.median(train, axis=0)
+        centred = np.vstack([train, fold.test]) - np.median(
+            train[:: 1 + len(train) // ROWS_FOR_CENTRE], axis=0
+        )
         n_rows, n_columns = centred.shape
         self._values[index, :n_columns, :n_rows] = centred.T
         self._source[index, :n_columns] = fold.source
