@@ -1,12 +1,11 @@
-import csv
 import re
-from html.parser import HTMLParser
 from pathlib import Path
 
 import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
+from reports import Page, check_in_a_browser, report_on
 from scipy import stats
 
 import tuner
@@ -23,42 +22,10 @@ from tuner.store.layout import Store
 from tuner.study import reporting
 from tuner.study.reporting import write_report
 
-CHROMIUM = Path("/usr/bin/chromium")
 AWKWARD = ["<img src=x onerror=alert(1)>", "</text></svg><b>&amp;", "$a^{$ 'b' \"c\"", "Tỷ lệ nợ xấu", "=1+1"]
 AWKWARD += ["資本", 'a\\b id="c" 1.23456']
 TWO_FOLDS = {"inner": {"folds": 2}, "outer": {"folds": 2}}
 INDICATORS = ["RCRWA", "NLTGL", "ROA", "LATA"]
-
-
-class Page(HTMLParser):
-    """A written report, as its tags and texts."""
-
-    def __init__(self, version, folder):
-        super().__init__()
-        self.version, self.path, self.folder = version, folder / "report.html", folder / "tables"
-        self.notes = write_report(version, self.path, self.folder)
-        self.tags, self.texts = [], []
-        self.feed(self.path.read_text(encoding="utf-8"))
-        self.text = " ".join(text for _, text in self.texts)
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.append(tag)
-
-    def handle_data(self, text):
-        if text.strip():
-            self.texts.append((self.tags[-1], text.strip()))
-
-    def within(self, tag):
-        return [text for own, text in self.texts if own == tag]
-
-    def table(self, name):
-        with (self.folder / f"study-{name}.csv").open(encoding="utf-8", newline="") as file:
-            return list(csv.reader(file))
-
-
-def report_on(folder, study, data=None):
-    tuner.run(study, data, store=folder / "store", jobs=1)
-    return Page(Store.at(folder / "store").find("study"), folder)
 
 
 def loans(names=("a", "b", "c"), labels=("no", "yes"), rows=120):
@@ -282,6 +249,20 @@ def test_a_busy_or_unwritable_store_is_a_note(plain, tmp_path):
     assert (tmp_path / "busy.html").read_bytes() == (tmp_path / "stuck.html").read_bytes()
 
 
+def test_a_pdf_is_refused_with_the_way_to_one(classes, tmp_path):
+    with pytest.raises(InputError, match="print it"):
+        write_report(classes.version, tmp_path / "report.PDF")
+    assert not list(tmp_path.iterdir())
+
+
+def test_beside_a_holdout_the_optimism_is_the_shown_search_score_against_the_estimate(forecast):
+    ((_, claimed, estimate, optimism),) = forecast.table("optimism")[1:]
+    assert float(optimism) == pytest.approx(float(estimate) - float(claimed), abs=2e-3)
+    assert forecast.table("settings")[1][4] == claimed
+    trials = tuner.load("study", store=forecast.version.store.folder).trials
+    assert claimed in map(number, trials.loc[trials["fold"] == "1", "score"])
+
+
 def test_the_command_writes_beside_the_user(plain, tuner_command):
     output = tuner_command("report", "study", "--store", "store", "--tables", "paper")
     assert "study-report.html" in output.err
@@ -309,27 +290,5 @@ def test_latex_holds_text_as_text():
     ) in lines
 
 
-CLIPPED_LABELS = """() => [...document.querySelectorAll("svg text")].filter(text => {
-    const [own, frame] = [text, text.closest("svg")].map(element => element.getBoundingClientRect());
-    return own.left < frame.left - 1 || own.right > frame.right + 1
-        || own.top < frame.top - 1 || own.bottom > frame.bottom + 1;
-}).map(text => text.textContent)"""
-
-
-def test_in_a_browser_the_pages_need_no_network_and_clip_no_label(classes, index, forecast):
-    if not CHROMIUM.exists():
-        pytest.skip(f"there is no Chromium at {CHROMIUM}")
-    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        tab = playwright.chromium.launch(executable_path=CHROMIUM).new_page(offline=True)
-        requests, complaints = [], []
-        tab.on("request", lambda request: requests.append(request.url))
-        tab.on("console", lambda message: complaints.append(message.text))
-        for page in (index, forecast, classes):
-            tab.goto(page.path.as_uri())
-            assert tab.locator("figure svg").count() >= 7
-            assert tab.locator("img, script").count() == 0
-            assert tab.evaluate(CLIPPED_LABELS) == []
-            assert tab.evaluate("document.documentElement.scrollWidth <= innerWidth")
-        assert set(AWKWARD) <= set(tab.locator("svg text").all_text_contents())
-    assert requests == [page.path.as_uri() for page in (index, forecast, classes)]
-    assert complaints == []
+def test_in_a_browser_nothing_is_cut_off_and_names_stay_text(classes, index, forecast):
+    assert set(AWKWARD) <= check_in_a_browser(index, forecast, classes)

@@ -1,5 +1,6 @@
 """Which features the searches chose, and what more of them bought."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
@@ -81,13 +82,15 @@ def _score_by_count(evidence: Evidence, searches: list[Entry]) -> Chart:
     shown = searches[:MOST_SEARCHES]
     figure, axes = panels(len(shown), len(shown), 1.8)
     note = "Inner scores of the search on all rows, which are optimistic."
+    remarked = defaultdict(list)
     for panel, search in zip(axes, shown, strict=True):
         trials = evidence.trials(search)
         counts = [int(trial.candidate.mask.sum()) for trial in trials if trial.candidate.mask is not None]
         handles, remarks = plot_scores([panel], trials, [counts], evidence.sign)
         panel.set(title=short(search.name, 30), xlabel="features")
         if remarks:
-            note += f" ({search.name}:{remarks})"
+            remarked[remarks].append(search.name)
+    note += "".join(f" ({', '.join(names)}:{remarks})" for remarks, names in remarked.items())
     axes[0].set_ylabel(evidence.inner_label.replace(" (", "\n("))
     add_legend(figure, handles)
     note += shown_of(len(shown), len(searches), "searches, the best")
