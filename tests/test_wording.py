@@ -24,7 +24,7 @@ def test_a_winning_single_feature_is_named():
     assert (
         "One feature alone, leverage," in wording.remarks(result("single", searches, baselines=baselines))[1]
     )
-    assert "leverage" not in " ".join(wording.remarks(result("svm", searches, baselines=baselines)))
+    assert wording.remarks(result("svm", searches, baselines=baselines))[1].endswith("(single) is leverage.")
 
 
 def test_the_summary_gives_the_blends_shares_and_ends_with_the_next_command(capsys):

@@ -4,8 +4,6 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 
-import numpy as np
-
 from tuner.evaluation.intervals import estimate
 from tuner.evaluation.metrics import Metric, reported_metrics
 from tuner.evaluation.predictions import Predictions
@@ -32,7 +30,7 @@ def assess(metric: Metric, repeats: Sequence[Predictions], resampling: Resamplin
 def all_metrics(metric: Metric, *repeats: Predictions) -> Scores:
     """Every reported metric's mean over the repeats."""
     return {
-        name: _defined(np.mean([other(held_out) for held_out in repeats]))
+        name: _defined(sum(other(held_out) for held_out in repeats) / len(repeats))
         for name, other in reported_metrics(metric, repeats[0]).items()
     }
 

@@ -29,7 +29,7 @@ from tuner.report.drawing import (
 )
 from tuner.report.evidence import Evidence
 from tuner.report.tables import TextTable
-from tuner.report.wording import number, percent
+from tuner.report.wording import number, one_feature_baseline, percent
 from tuner.results import Entry
 
 MOST_PERIODS = 200
@@ -48,7 +48,7 @@ def backtest_blocks(evidence: Evidence) -> Iterator[Block]:
     has_lists = rankable(held_out.period) is not None  # a period of a few rows makes no watchlist
     if has_lists:
         yield _by_period(evidence, periods)
-    yield _caught(evidence, "each period’s" if has_lists else "the")
+    yield _caught(evidence)
     if has_lists and "event_period" in evidence.dataset.about:
         yield _warning_time(evidence, periods)
 
@@ -56,7 +56,7 @@ def backtest_blocks(evidence: Evidence) -> Iterator[Block]:
 def _leaders(evidence: Evidence) -> list[Entry]:
     """The best model, and beside it the baseline that uses one feature."""
     best, *others = evidence.tested
-    return [best, *[e for e in others if e.kind == "baseline" and len(e.features) == 1][:1]]
+    return [best, *(entry for entry in others if entry is one_feature_baseline(evidence.result))]
 
 
 def _by_period(evidence: Evidence, periods: Periods) -> Chart:
@@ -66,7 +66,7 @@ def _by_period(evidence: Evidence, periods: Periods) -> Chart:
     first = frames[0].tail(MOST_PERIODS)
     handles: dict[str, object] = {"actual": counts.bar(first.index, first["actual"], 0.7, color=FAINT)}
     for at, (entry, frame) in enumerate(zip(leaders, frames, strict=True)):
-        frame, style = frame.tail(MOST_PERIODS), line_style(at) | {"marker": "o"}
+        frame, style = frame.tail(MOST_PERIODS), line_style(at, "o")
         (handles[short(entry.name)],) = counts.plot(frame["expected"], **style)
         shares.plot(frame["caught"], clip_on=False, **style)
     counts.set_title("Positive rows, actual and expected")
@@ -105,10 +105,12 @@ def _outcomes(held_out: Predictions, top: float) -> pd.DataFrame:
     return pd.DataFrame.from_dict(outcomes, orient="index", columns=columns).sort_index()
 
 
-def _caught(evidence: Evidence, whose: str) -> Chart:
+def _caught(evidence: Evidence) -> Chart:
     models = list({entry.name: entry for entry in (*_leaders(evidence), *evidence.tested)}.values())
     first = evidence.held_out(models[0])
-    lists = len(np.unique(first.period)) if rankable(first.period) is not None else 1
+    blocks = rankable(first.period, first.year)
+    lists = 1 if blocks is None else len(np.unique(blocks))
+    whose = "the" if blocks is None else "each period’s" if blocks is first.period else "each year’s"
     tops = np.geomspace(np.clip(lists / len(first), 0.001, 0.1), 1, 80)  # from one row of each list
     figure, axes = square()
     handles = {}

@@ -99,8 +99,9 @@ def _reliability(evidence: Evidence) -> Chart:
     handles = {"perfect": axes.plot([0, 1], [0, 1], color=FAINT, lw=0.8)[0]}
     for at, line in enumerate(lines):
         bins = reliability(line.held_out, line.code)
-        style = line_style(at) | {"marker": "o", "ms": 4, "clip_on": False}
-        (handles[line.label],) = axes.plot(bins.predicted, bins.observed, **style)
+        (handles[line.label],) = axes.plot(
+            bins.predicted, bins.observed, clip_on=False, **line_style(at, "o")
+        )
     note = (
         f"On {evidence.held_out_rows}, in bins of similar probability. Where the points follow the diagonal, "
         "the scores can be read as probabilities."

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from pydantic import Field, computed_field
 
+from tuner.data.dataset import Dataset
 from tuner.data.settings import Costs
 from tuner.errors import InputError, listing
 from tuner.evaluation.comparison import paired_test
@@ -18,7 +19,7 @@ from tuner.report.fairness import Setup, fairness_notes
 from tuner.report.wording import tested_search_score
 from tuner.results import Entry, Estimate, Header, Result, Stored
 from tuner.store.layout import Version
-from tuner.store.snapshot import OuterPredictions, load_dataset
+from tuner.store.snapshot import OuterPredictions, load_dataset, load_predictions
 
 NO_CLEAR_DIFFERENCE = "no clear difference"
 CLAUSES = {
@@ -74,11 +75,14 @@ class Study(NamedTuple):
     version: Version
     header: Header
     result: Result
-    repeats: list[OuterPredictions]
+    dataset: Dataset
+    repeats: list[OuterPredictions]  # empty without outer folds
 
     @classmethod
     def of(cls, version: Version) -> "Study":
-        return cls(version, version.header, version.result(), load_predictions(version))
+        dataset = load_dataset(version)
+        header, result = version.typed_header, version.typed_result()
+        return cls(version, header, result, dataset, load_predictions(version, dataset))
 
 
 class _Contestant(NamedTuple):
@@ -89,13 +93,6 @@ class _Contestant(NamedTuple):
     @property
     def held_out(self) -> list[Predictions]:
         return [repeat.by_name[self.own_name] for repeat in self.study.repeats]
-
-
-def load_predictions(version: Version) -> list[OuterPredictions]:
-    from tuner.store import snapshot
-
-    loaded = snapshot.load_predictions(version)
-    return loaded if isinstance(loaded, list) else [loaded] if loaded else []
 
 
 def compare(versions: Sequence[Version]) -> Comparison:
@@ -111,13 +108,16 @@ def compare(versions: Sequence[Version]) -> Comparison:
     InputError
         If they cannot be paired, or nothing has an estimate.
     """
-    studies = [Study.of(version) for version in dict.fromkeys(versions)]
+    return compare_studies([Study.of(version) for version in dict.fromkeys(versions)])
+
+
+def compare_studies(studies: list[Study]) -> Comparison:
     _check_pairable(studies)
     first = studies[0]
     assert first.result.validation is not None
     rows = [repeat.rows for repeat in first.repeats]
     dependence = first.result.validation
-    resampling = Resampling.of(load_dataset(first.version), rows, dependence.overlap, dependence.by_period)
+    resampling = Resampling.of(first.dataset, rows, dependence.overlap, dependence.by_period)
     sign = -1 if first.header.lower_is_better else 1
     contestants = _gather(studies)
     winner = _winner(contestants, sign)
@@ -153,6 +153,7 @@ def _check_pairable(studies: list[Study]) -> None:
             "repeats": result.repeats,
             "outer folds": result.folds_fingerprint,
             "metrics": (result.metric, validation.get("top"), validation.get("costs")),
+            "metrics' functions": study.header.metric_identity if ":" in result.metric else None,
         }
 
     first = studies[0]
@@ -219,7 +220,7 @@ def _ranked(
 ) -> Ranked:
     claimed = tested_search_score(entry)
     optimism = None if claimed is None else sign * (claimed - replicates[entry.name].value)
-    fields = dict(entry) | {"search_score": claimed, "optimism": optimism}
+    fields: dict[str, Any] = dict(entry) | {"search_score": claimed, "optimism": optimism}
     if entry.name == winner:
         return Ranked(**fields, verdict="winner")
     test = paired_test(replicates[entry.name], replicates[winner], resampling, pairs)

@@ -124,9 +124,9 @@ def starts_row(axes: Axes) -> bool:
     return axes.get_position().x0 == axes.figure.axes[0].get_position().x0
 
 
-def line_style(at: int) -> dict[str, Any]:
+def line_style(at: int, marker: str = "") -> dict[str, Any]:
     """Lines differ in their dashes too, for print in grey."""
-    return {"color": COLOURS[at], "ls": DASHES[at % len(DASHES)], "lw": 1.2}
+    return {"color": COLOURS[at], "ls": DASHES[at % len(DASHES)], "lw": 1.2, "marker": marker}
 
 
 def add_legend(figure: Figure, handles: dict[str, Any]) -> None:

@@ -8,12 +8,12 @@ from tuner.evaluation.metrics import DEFAULT_TOP
 from tuner.evaluation.predictions import Predictions
 from tuner.models.families import FAMILIES
 from tuner.models.family import Family
-from tuner.report.comparing import Comparison, compare, load_predictions
+from tuner.report.comparing import Comparison, Study, compare_studies
 from tuner.report.wording import spelled
 from tuner.results import Entry, Header, Result
 from tuner.store.journal import Trials, read_journal
 from tuner.store.layout import Version
-from tuner.store.snapshot import OuterPredictions, load_dataset
+from tuner.store.snapshot import OuterPredictions
 from tuner.trial import FINAL, Trial
 
 
@@ -33,10 +33,10 @@ class Evidence:
 
     @classmethod
     def of(cls, version: Version) -> "Evidence":
-        dataset, result = load_dataset(version), version.result()
-        comparable = any(entry.estimate and entry.selection_score is not None for entry in result.entries)
-        comparison = compare([version]) if comparable else None
-        return cls(version, version.header, result, dataset, load_predictions(version), comparison)
+        study = Study.of(version)
+        entries = study.result.entries
+        comparable = any(entry.estimate and entry.selection_score is not None for entry in entries)
+        return cls(*study, compare_studies([study]) if comparable else None)
 
     @property
     def metric(self) -> str:
@@ -58,7 +58,7 @@ class Evidence:
 
     @property
     def is_simulated(self) -> bool:
-        return self.header.simulated or self.header.data.casefold().startswith("simulated")
+        return self.header.simulated
 
     @property
     def held_out_rows(self) -> str:

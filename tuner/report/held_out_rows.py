@@ -5,9 +5,8 @@ import pandas as pd
 
 from tuner.data.dataset import Dataset
 from tuner.errors import InputError
-from tuner.report.comparing import load_predictions
 from tuner.store.layout import Version
-from tuner.store.snapshot import OuterPredictions, load_dataset
+from tuner.store.snapshot import OuterPredictions, load_dataset, load_predictions
 
 
 def predictions_frame(version: Version) -> pd.DataFrame:
@@ -20,8 +19,8 @@ def predictions_frame(version: Version) -> pd.DataFrame:
         (from 1), `weight` and `truth`, as far as the study has them. Then for each entry `NAME.prediction`
         and, for classes, `NAME.score_CLASS`.
     """
-    dataset, repeats = load_dataset(version), load_predictions(version)
-    if not repeats:
+    dataset = load_dataset(version)
+    if not (repeats := load_predictions(version, dataset)):
         raise InputError(f"Study {version.study!r} has no outer folds, so it has no held-out predictions.")
     frames = [_one_repeat(dataset, number, outer) for number, outer in enumerate(repeats, start=1)]
     return pd.concat(frames, ignore_index=True)

@@ -6,7 +6,6 @@ from typing import Any
 from matplotlib.lines import Line2D
 from sklearn.pipeline import Pipeline
 
-from tuner.evaluation.metrics import Task
 from tuner.models.family import Coefficient, Family
 from tuner.models.fitted import unwrapped
 from tuner.report import tables
@@ -42,7 +41,7 @@ def entries_to_fit(evidence: Evidence) -> list[Entry]:
     """The best linear model, the best fuzzy one, and the winner if it has rules that the result lacks."""
     entries = evidence.finished
     linear = [entry for entry in entries if _offers(entry, "coefficients")]
-    fuzzy = [entry for entry in entries if _is_fuzzy(entry, evidence.dataset.task)]
+    fuzzy = [entry for entry in entries if _offers(entry, "memberships")]
     winner = [entry for entry in entries[:1] if _offers(entry, "rules") and not entry.rules]
     return list({entry.name: entry for entry in (*linear[:1], *fuzzy[:1], *winner)}.values())
 
@@ -51,13 +50,6 @@ def _offers(entry: Entry, method: str) -> bool:
     """Whether the entry's family has its own answer, where `Family` has none to give."""
     family = family_of(entry)
     return family is not None and getattr(type(family), method) is not getattr(Family, method)
-
-
-def _is_fuzzy(entry: Entry, task: Task) -> bool:
-    family = family_of(entry)
-    if family is None or family.unavailable():
-        return False
-    return hasattr(family.estimator_class(task), "membership_curves")
 
 
 def model_blocks(evidence: Evidence, pipelines: Mapping[str, Pipeline]) -> Iterator[Block]:
@@ -73,8 +65,8 @@ def model_blocks(evidence: Evidence, pipelines: Mapping[str, Pipeline]) -> Itera
         rules, count = entry.rules, len(entry.rules)
         if (pipeline := pipelines.get(entry.name)) is not None and (family := family_of(entry)):
             yield from _coefficients(evidence, entry, family.coefficients(pipeline))
-            yield from _memberships(entry, pipeline)
-            rules = family.rules(pipeline, evidence.dataset.target_name, evidence.dataset.classes)
+            yield from _memberships(entry, family, pipeline)
+            rules = rules or family.rules(pipeline, evidence.dataset.target_name, evidence.dataset.classes)
             count = getattr(unwrapped(pipeline[-1]).estimator, "n_rules_", len(rules))
         if rules:
             note = "Of the model fitted on all rows."
@@ -113,26 +105,19 @@ def _coefficients(evidence: Evidence, entry: Entry, terms: list[Coefficient]) ->
     yield Chart(values.name, title, note, figure, values)
 
 
-def _memberships(entry: Entry, pipeline: Pipeline) -> Iterator[Chart]:
-    preparer, estimator = pipeline[0], unwrapped(pipeline[-1]).estimator
-    if not hasattr(estimator, "membership_curves"):
-        return
-    inputs = estimator.membership_curves(POINTS)[
-        : len(preparer.numbers_)
-    ]  # flags and categories have no curve
+def _memberships(entry: Entry, family: Family, pipeline: Pipeline) -> Iterator[Chart]:
+    inputs = list(family.memberships(pipeline, POINTS).items())
     if not (shown := inputs[:MOST_INPUTS]):
         return
     figure, axes = panels(len(shown), 2, 1.2, left=0.65, below=0.55)
-    names = preparer.get_feature_names_out()
-    for column, (panel, curves) in enumerate(zip(axes, shown, strict=True)):
-        x = [preparer.original(column, value) for value in curves.x]
+    for panel, (name, curves) in zip(axes, shown, strict=True):
         for at, (before, after) in enumerate(zip(curves.before, curves.after, strict=True)):
             colour = COLOURS[at % len(COLOURS)]
-            panel.plot(x, before, "--", color=colour, lw=0.8)
-            panel.plot(x, after, color=colour, label=curves.labels[at])
+            panel.plot(curves.x, before, "--", color=colour, lw=0.8)
+            panel.plot(curves.x, after, color=colour, label=curves.labels[at])
         if len(curves.labels) <= MOST_NAMED_SETS:
             panel.legend(ncols=MOST_NAMED_SETS, loc="lower left", bbox_to_anchor=(0, 1), **TIGHT_LEGEND)
-        panel.set(xlabel=short(names[column], 32), ylim=(0, 1.04), yticks=[0, 0.5, 1])
+        panel.set(xlabel=short(name, 32), ylim=(0, 1.04), yticks=[0, 0.5, 1])
     axes[0].set_ylabel("membership")
     before, after = Line2D([], [], color=INK, ls="--", lw=0.8), Line2D([], [], color=INK)
     add_legend(figure, {"before training": before, "after training": after})

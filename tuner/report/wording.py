@@ -95,14 +95,19 @@ def winner_sentence(result: Result) -> str:
     return f"{sentence} {NO_ESTIMATE}"
 
 
+def one_feature_baseline(result: Result) -> Entry | None:
+    """The baseline that picked one of the table's several features."""
+    if all(len(entry.features) <= 1 for entry in result.entries):
+        return None
+    return next((entry for entry in result.baselines if len(entry.features) == 1), None)
+
+
 def one_feature_sentence(result: Result) -> str:
-    """Empty unless a baseline that uses one of the table's several features has won."""
-    if result.winner is None or all(len(entry.features) <= 1 for entry in result.entries):
+    if (baseline := one_feature_baseline(result)) is None:
         return ""
-    winner = result.entry(result.winner)
-    if winner.kind != "baseline" or len(winner.features) != 1:
-        return ""
-    return f"One feature alone, {winner.features[0]}, did better than the models that use more."
+    if baseline.name == result.winner:
+        return f"One feature alone, {baseline.features[0]}, did better than the models that use more."
+    return f"The best one feature ({baseline.name}) is {baseline.features[0]}."
 
 
 def blend_sentence(result: Result) -> str:

@@ -7,16 +7,15 @@ from pathlib import Path
 from sklearn.pipeline import Pipeline
 
 from tuner.errors import InputError, TunerError
-from tuner.execution.attempts import describe, numerical_work
+from tuner.execution.attempts import describe
 from tuner.report import images, latex, page
 from tuner.report.blocks import Chart, Table
 from tuner.report.drawing import styled
 from tuner.report.evidence import Evidence
 from tuner.report.models import entries_to_fit
 from tuner.report.tables import write_csv
-from tuner.results import Member, Recipe
-from tuner.selection.fitted import fit_recipe
 from tuner.store.layout import Version, replacing
+from tuner.study.stored import Refitter
 from tuner.tracking.mirror import catch_up
 
 
@@ -44,7 +43,7 @@ def write_report(
     evidence = Evidence.of(version)
     pipelines, notes = _fit_models(evidence)
     report = page.build_report(evidence, pipelines)
-    files = {}
+    files: dict[Path, bytes] = {}
     if tables is not None:
         folder = tables.expanduser().resolve()
         files |= _table_files(report.tables, folder, version.study)
@@ -69,20 +68,19 @@ def _check_is_page(out: Path) -> None:
 
 def _fit_models(evidence: Evidence) -> tuple[dict[str, Pipeline], list[str]]:
     """A config that fitted on every fold may still pass a model's limits on all rows."""
+    refitter = Refitter(evidence.header, evidence.result, evidence.dataset)
     pipelines, notes = {}, []
     for entry in entries_to_fit(evidence):
-        member = Member(search=entry.name, model=entry.model, params=entry.params, features=entry.features)
-        recipe = entry.recipe or Recipe(members=[member])
         try:
-            with numerical_work():
-                pipelines[entry.name] = fit_recipe(recipe, evidence.dataset, evidence.header.seed).members[0]
+            model, _ = refitter.fit(entry)
+            pipelines[entry.name] = model.fitted.members[0]
         except ValueError as error:
             notes.append(f"{entry.name} is not shown, since it did not fit on all rows: {describe(error)}")
     return pipelines, notes
 
 
 def _table_files(tables: list[Table], folder: Path, study: str) -> dict[Path, bytes]:
-    files = {}
+    files: dict[Path, bytes] = {}
     for table in tables:
         stem = _stem(study, table.name)
         tex, csv = folder / f"{stem}.tex", folder / f"{stem}.csv"
@@ -95,7 +93,7 @@ def _table_files(tables: list[Table], folder: Path, study: str) -> dict[Path, by
 
 
 def _figure_files(charts: list[Chart], folder: Path, study: str, simulated: bool) -> dict[Path, bytes]:
-    files = {}
+    files: dict[Path, bytes] = {}
     with styled():
         for chart in charts:
             stem = _stem(study, f"{chart.name}-simulated" if simulated else chart.name)
