@@ -80,8 +80,8 @@ class Resampling:
     ) -> "Resampling":
         """`rows` holds each repeat's held-out rows, as positions in the dataset."""
         ends, every_row = np.cumsum([len(each) for each in rows])[:-1], np.concatenate(rows)
-        entities = every_row if dataset.entities is None else dataset.entities[every_row]
-        units, count = _numbered(entities if np.ptp(entities) else every_row)
+        together = every_row if dataset.groups is None else dataset.groups[every_row]  # entities, or copies
+        units, count = _numbered(together if np.ptp(together) else every_row)
         dealt = np.random.default_rng(0).permutation(count)[units]
         groupings = [Grouping(np.split(dealt, ends), count).at_most(MOST_GROUPS)]
         if by_period and dataset.periods is not None:

@@ -55,5 +55,5 @@ def _note(rivals: list[Setup]) -> str:
     sentence = f"{names} differ in more than the optimizer: also in {listing(differing)}."
     selecting = [search.name for search in rivals if search.planned.mask]
     if 0 < len(selecting) < len(rivals):
-        sentence += f" Features are selected only in {listing(selecting)}; set `select_features` in each."
+        sentence += f" Features are selected only in {listing(selecting)}; set select_features in each."
     return sentence

@@ -28,6 +28,7 @@ from tuner.report.wording import number, spelled
 from tuner.results import Estimate
 
 ROW = 0.25  # inches
+MOST_OPEN_PAIRS = 21
 MARKS = {"search": (BLUE, "o"), "baseline": (GREY, "s"), "blend": (GREEN, "D")}
 BARS = ("balanced_accuracy", "auc", "f1", "average_precision", "log_loss", "rmse", "mae", "r2", "pearson_r")
 
@@ -63,7 +64,8 @@ def ranking_blocks(evidence: Evidence) -> Iterator[Block]:
         note = wording.pairing_sentence(comparison) if comparison.pairs else ""
         yield Table("ranking", tables.ranking_table(comparison), note)
         note = f"Every pair, by the {comparison.test}. The p column is not corrected for their number."
-        yield Table("pairs", tables.pairs_table(comparison.pairs), note, folded=True)
+        folded = comparison.repeats == 1 or len(comparison.pairs) > MOST_OPEN_PAIRS
+        yield Table("pairs", tables.pairs_table(comparison.pairs), note, folded)
         if comparison.repeats > 1:
             yield _repeats(evidence, comparison)
             note = "Each repeat has other seeds and folds, but the same rows, so quote the interval too."
