@@ -68,7 +68,7 @@ def repeated(tmp_path_factory):
 
 
 def test_the_backtest_adds_up_the_held_out_predictions_of_each_period(warning):
-    winner, frame = warning.version.typed_result().winner, predictions_frame(warning.version)
+    winner, frame = warning.version.result().winner, predictions_frame(warning.version)
     totals = frame.groupby("period")[["truth", f"{winner}.score_1"]].sum()
     rows = warning.table("backtest")[1:]
     assert [row[0] for row in rows] == list(totals.index)
@@ -80,7 +80,7 @@ def test_the_estimate_can_be_recomputed_from_the_held_out_rows(warning):
     years = [year for _, year in frame.groupby(frame["period"].str[:4]) if year["truth"].any()]
     scores = [average_precision_score(year["truth"], year["blend.score_1"]) for year in years]
     expected = np.average(scores, weights=[year["truth"].sum() for year in years])
-    assert warning.version.typed_result().blend.estimate.value == pytest.approx(expected)
+    assert warning.version.result().blend.estimate.value == pytest.approx(expected)
 
 
 def test_each_failed_bank_is_counted_once_with_its_warning(warning):
@@ -91,7 +91,7 @@ def test_each_failed_bank_is_counted_once_with_its_warning(warning):
 
 
 def test_the_blends_members_and_a_linear_models_signs_are_shown(warning):
-    members = warning.version.typed_result().blend.members
+    members = warning.version.result().blend.members
     assert [row[0] for row in warning.table("blend")[1:]] == [member.search for member in members]
     term, coefficient, _ = warning.table("coefficients-tpe-linear")[1]
     assert term.startswith("capital") and float(coefficient) < 0

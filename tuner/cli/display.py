@@ -48,8 +48,7 @@ def print_result(result: Result) -> None:
         print_table(tables.confusion_table(result.entry(result.winner), result.classes))
     if any(entry.metrics for entry in result.entries):
         _say(wording.classes_sentence(result))
-    if result.blend:
-        print_table(tables.members_table(result.blend))
+    print_table(tables.members_table(result))
     for entry in result.entries:
         if entry.error:
             print(f"\n{entry.name} failed: {entry.error}")

@@ -65,12 +65,13 @@ def _by_period(evidence: Evidence, periods: Periods) -> Chart:
     figure, (counts, shares) = panels(2, 2, 1.9, left=0.6, below=0.35)
     first = frames[0].tail(MOST_PERIODS)
     handles: dict[str, object] = {"actual": counts.bar(first.index, first["actual"], 0.7, color=FAINT)}
-    for at, (entry, frame) in enumerate(zip(leaders, frames, strict=True)):
+    for entry, frame in zip(leaders, frames, strict=True):
+        at = min(evidence.tested.index(entry), len(COLOURS) - 1)  # its colour in the other charts
         frame, style = frame.tail(MOST_PERIODS), line_style(at, "o")
         (handles[short(entry.name)],) = counts.plot(frame["expected"], **style)
         shares.plot(frame["caught"], clip_on=False, **style)
     counts.set_title("Positive rows, actual and expected")
-    shares.set(title=f"Caught in the top {top}", ylim=(0, 1), xlim=counts.get_xlim())
+    shares.set(title=f"Caught in the top {top}", ylim=(0, 1.04), xlim=counts.get_xlim())
     shares.yaxis.set_major_formatter(FuncFormatter(lambda share, _: percent(share)))
     for axes in (counts, shares):
         name_periods(axes, periods)
@@ -106,7 +107,7 @@ def _outcomes(held_out: Predictions, top: float) -> pd.DataFrame:
 
 
 def _caught(evidence: Evidence) -> Chart:
-    models = list({entry.name: entry for entry in (*_leaders(evidence), *evidence.tested)}.values())
+    models = evidence.tested
     first = evidence.held_out(models[0])
     blocks = rankable(first.period, first.year)
     lists = 1 if blocks is None else len(np.unique(blocks))
@@ -172,7 +173,7 @@ def _warning_time(evidence: Evidence, periods: Periods) -> Chart:
     warned = warnings[warnings > 0]
     note = (
         f"Of {len(warnings):,} events, {len(warned):,} were in the top {percent(evidence.top)} "
-        f"of {best.name} at their last tested period."
+        f"at their last tested period, as {best.name} ranked them."
     )
     if len(warned):
         note += f" The median of their unbroken time on that list, in {unit}, is {warned.median():g}."

@@ -46,7 +46,8 @@ def _lines(evidence: Evidence, most: int = len(COLOURS)) -> tuple[list[_Line], s
             _Line(short(entry.name, 24), evidence.held_out(entry), code, entry.metrics if single_run else {})
             for entry in models[:most]
         ]
-        return lines, f"for class {classes[code]}", shown_of(most, len(models), "models, the best")
+        ending = f"for {evidence.dataset.target_name} = {classes[code]}"
+        return lines, ending, shown_of(most, len(models), "models, the best")
     held_out = evidence.held_out(models[0])
     commonest = np.argsort(-np.bincount(held_out.truth), kind="stable")[:most]
     lines = [_Line(short(classes[code], 24), held_out, code, {}) for code in commonest]

@@ -81,7 +81,7 @@ class Study(NamedTuple):
     @classmethod
     def of(cls, version: Version) -> "Study":
         dataset = load_dataset(version)
-        header, result = version.typed_header, version.typed_result()
+        header, result = version.header, version.result()
         return cls(version, header, result, dataset, load_predictions(version, dataset))
 
 

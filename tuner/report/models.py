@@ -54,13 +54,13 @@ def _offers(entry: Entry, method: str) -> bool:
 
 def model_blocks(evidence: Evidence, pipelines: Mapping[str, Pipeline]) -> Iterator[Block]:
     """`pipelines` are the fitted models of `entries_to_fit`, by name."""
-    if blend := evidence.result.blend:
+    if evidence.result.blend:
         what = "log odds" if evidence.dataset.classes else "prediction"
         note = (
             f"Chosen on all rows. The blend’s {what} is the weighted sum of its members’. "
             "Each outer fold chose its own members, so the estimate covers this choice too."
         )
-        yield Table("blend", tables.members_table(blend), note)
+        yield Table("blend", tables.members_table(evidence.result), note)
     for entry in evidence.finished:
         rules, count = entry.rules, len(entry.rules)
         if (pipeline := pipelines.get(entry.name)) is not None and (family := family_of(entry)):
@@ -91,7 +91,8 @@ def _coefficients(evidence: Evidence, entry: Entry, terms: list[Coefficient]) ->
 
     outcome = dataset.target_name
     if classes:
-        outcome = f"the log odds of {classes[dataset.positive] if len(classes) == 2 else 'each class'}"
+        about = f"{outcome} = {classes[dataset.positive]}" if len(classes) == 2 else "each class"
+        outcome = f"the log odds of {about}"
     title = f"Coefficients of {entry.name}"
     rows = [
         {"term": name, "coefficient": number(term.value, "+"), "unit": term.unit}

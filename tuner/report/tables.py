@@ -7,7 +7,16 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
 
 from tuner.errors import listing
-from tuner.report.wording import interval, number, p_text, point, settings_text, spelled, tested_search_score
+from tuner.report.wording import (
+    interval,
+    number,
+    one_feature_baseline,
+    p_text,
+    point,
+    settings_text,
+    spelled,
+    tested_search_score,
+)
 from tuner.results import Entry, Result
 
 if TYPE_CHECKING:
@@ -81,15 +90,17 @@ def confusion_table(entry: Entry, classes: Sequence[Any]) -> TextTable:
     return TextTable(f"Confusion of {entry.name}", ["actual", *(f"predicted {c}" for c in classes)], rows)
 
 
-def members_table(blend: Entry) -> TextTable:
+def members_table(result: Result) -> TextTable:
+    """No rows without a blend."""
+    single = one_feature_baseline(result)  # its member is offered every feature, and uses one
     rows = [
         {
             "found by": member.search,
             "weight": f"{member.weight:.3f}",
-            "features": str(len(member.features)),
+            "features": "1" if single and member.search == single.name else str(len(member.features)),
             "settings": settings_text(member.params) or "defaults",
         }
-        for member in blend.members
+        for member in (result.blend.members if result.blend else ())
     ]
     return TextTable.of("Members of the blend", rows)
 

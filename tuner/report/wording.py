@@ -40,7 +40,7 @@ def number(value: float | None, sign: str = "") -> str:
         return f"{value:{sign}z.3f}"
     if 1000 <= size < 1e9:
         return f"{value:{sign}.0f}"
-    return f"{value:{sign}.4g}" if size > 1 else f"{value:{sign}.2g}"
+    return f"{value:{sign}.4g}" if size > 1 else f"{value:{sign}#.2g}"
 
 
 def point(estimate: Estimate | None, sign: str = "") -> str:
