@@ -1,10 +1,30 @@
-"""The default study: the searches and budgets that suit a table."""
+"""The default study: the searches and budgets that suit a table.
+
+Time goes first to starting points, which give most of a blend's quality and whose fits the folds share.
+What is left goes to further trials.
+"""
 
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 from tuner.data.dataset import Dataset
+from tuner.errors import InputError, listing
 from tuner.models.families import FAMILIES
+from tuner.study.costs import Rates, Shape, cpu_seconds_within
+from tuner.study.portfolio import Offer, offers_for
 from tuner.study.schema import SearchSettings
+from tuner.study.spaces import STARTS, space_table
+
+USUAL_BUDGET = 75.0  # CPU seconds, which is under a minute on two cores
+LARGE_BUDGET = 150.0  # for a table whose starting points alone need more than that
+MOST_SECONDS = 1e6
+USUAL_SHARE_OF_TRIALS = 0.5  # of what the starting points take
+MOST_TRIALS = 1000
+FEWEST_SEARCH_ROWS = 2500
+SMALLEST_SEARCH_SHARE = 1 / 16  # of the rows; a smaller sample misjudges which model does best on all
+BASELINES = ("dummy", "single", "linear")
+BASELINE_RATES = Rates(5000, 170, 3, 0.25)
 
 
 @dataclass(frozen=True)
@@ -13,14 +33,136 @@ class AutoStudy:
     baselines: list[str]
     search_rows: int | None
     notes: list[str]
+    cpu_seconds: float  # expected, with five nested folds
 
 
-def auto_study(dataset: Dataset, cores: int | None = None, seconds: float | None = None) -> AutoStudy:
-    trials = {"lightgbm": 2, "extra-trees": 1, "linear": 4, "svm": 10, "tree": 20}
-    missing = {model: reason for model in trials if (reason := FAMILIES[model].unavailable())}
-    searches = [
-        SearchSettings(model=model, trials=count, select_features=False)
-        for model, count in trials.items()
-        if model not in missing
-    ]
-    return AutoStudy(searches, ["dummy", "single", "linear"], None, list(missing.values()))
+@dataclass
+class _Sized:
+    offer: Offer
+    shape: Shape  # after screening
+    starts: int
+    further: int = 0  # trials after the starts
+
+    def seconds(self, search_rows: int | None) -> float:
+        start, trial = self.offer.rates.of_start(self.shape, search_rows), self.seconds_a_trial(search_rows)
+        return self.starts * start + self.further * trial
+
+    def seconds_a_trial(self, search_rows: int | None) -> float:
+        return self.offer.rates.of_trial(self.shape, search_rows)
+
+    def settings(self) -> SearchSettings:
+        offer = self.offer
+        search: dict[str, Any] = {"model": offer.model, "trials": self.starts + self.further}
+        if offer.fixed:
+            search["space"] = {"base": offer.space, **offer.fixed}
+        elif offer.space != offer.model:
+            search["space"] = offer.space
+        if FAMILIES[offer.model].optimizer == "pso":
+            search["select_features"] = False
+        return SearchSettings(**search)
+
+
+def auto_study(dataset: Dataset, cores: int = 1, seconds: float | None = None) -> AutoStudy:
+    """Choose a table's searches, their budgets and the baselines.
+
+    Parameters
+    ----------
+    dataset : Dataset
+    cores : int
+        Matters only together with `seconds`, so that the default study is the same on every machine.
+    seconds : float, optional
+        About how long the study may take on that many cores.
+
+    Returns
+    -------
+    AutoStudy
+    """
+    if seconds is not None and not 0 < seconds <= MOST_SECONDS:
+        raise InputError(f"--seconds must be above 0 and at most {MOST_SECONDS:,.0f}; got {seconds:g}.")
+    shape = Shape.of(dataset)
+    offers, notes = _usable(offers_for(shape), dataset)
+    searches = [_Sized(o, shape.screened(o.fixed.get("screen")), _count_starts(o, dataset)) for o in offers]
+
+    if seconds is not None:
+        budget = cpu_seconds_within(seconds, cores)
+    else:
+        budget = USUAL_BUDGET if _seconds(searches, shape, None) <= USUAL_BUDGET else LARGE_BUDGET
+    search_rows = _cut_to(budget, searches, shape)
+    spent = _seconds(searches, shape, search_rows)
+    if seconds is not None:
+        _add_trials(budget - spent, dict.fromkeys(range(len(searches)), MOST_TRIALS), searches, search_rows)
+    else:
+        wanted = {at: search.offer.trials for at, search in enumerate(searches)}
+        _add_trials(min(budget - spent, USUAL_SHARE_OF_TRIALS * spent), wanted, searches, search_rows)
+
+    if dropped := [offer.model for offer in offers if all(offer is not s.offer for s in searches)]:
+        notes.append(f"Left out to save time: {listing(dropped)}. `tuner init --seconds` can allow more.")
+    if any("screen" in search.offer.fixed for search in searches):
+        notes.append("The table is wide, so each model keeps the columns that do best in its training rows.")
+    baselines = [*BASELINES, "last-value"] if has_a_past(dataset) else list(BASELINES)
+    settings = [search.settings() for search in searches]
+    return AutoStudy(settings, baselines, search_rows, notes, _seconds(searches, shape, search_rows))
+
+
+def has_a_past(dataset: Dataset) -> bool:
+    """Whether the target's own last value is known, and says something, when a forecast is made."""
+    return bool(dataset.horizon) and not dataset.known_after and not dataset.target_is_constant_per_entity
+
+
+def _usable(offers: list[Offer], dataset: Dataset) -> tuple[list[Offer], list[str]]:
+    """Those that can run here and can join the blend, and notes on the others."""
+    usable, undirected, notes = [], [], []
+    for offer in offers:
+        family = FAMILIES[offer.model]
+        if reason := family.unavailable():
+            notes.append(f"The study runs without {offer.model}. {reason}")
+        elif dataset.directions and not family.honours_directions(offer.fixed):
+            undirected.append(offer.model)
+        else:
+            usable.append(offer)
+    if undirected:
+        notes.append(f"Left out, as they cannot honour `increasing` and `decreasing`: {listing(undirected)}.")
+    return usable, notes
+
+
+def _count_starts(offer: Offer, dataset: Dataset) -> int:
+    return len(space_table(offer.space, dataset.task, Path(), offer.space).get(STARTS, [{}]))
+
+
+def _seconds(searches: list[_Sized], shape: Shape, search_rows: int | None) -> float:
+    return BASELINE_RATES.of_start(shape, search_rows) + sum(s.seconds(search_rows) for s in searches)
+
+
+def _cut_to(budget: float, searches: list[_Sized], shape: Shape) -> int | None:
+    """Drop starting points until the rest fit the budget, and return the rows that they are searched on."""
+    samples: list[int | None] = [None]
+    rows = shape.rows / 2
+    while rows >= max(FEWEST_SEARCH_ROWS, SMALLEST_SEARCH_SHARE * shape.rows):
+        samples.append(int(round(rows, -2)))
+        rows /= 2
+
+    def seconds_of_start(search: _Sized) -> float:
+        return search.seconds(samples[-1]) / search.starts
+
+    while True:
+        for search_rows in samples:
+            if _seconds(searches, shape, search_rows) <= budget:
+                return search_rows
+        # A second starting point goes before a whole family does.
+        spare = [search for search in searches if search.starts > 1] or searches[1:]
+        if not spare:
+            return samples[-1]
+        dearest = max(spare, key=seconds_of_start)
+        dearest.starts -= 1
+        searches[:] = [search for search in searches if search.starts]
+
+
+def _add_trials(
+    budget: float, wanted: dict[int, int], searches: list[_Sized], search_rows: int | None
+) -> None:
+    """Share the budget evenly between the searches that want trials, the most modest first."""
+    price = {at: searches[at].seconds_a_trial(search_rows) for at, count in wanted.items() if count}
+    for served, at in enumerate(sorted(price, key=lambda at: wanted[at] * price[at])):
+        affordable = int(max(budget, 0.0) / (len(price) - served) / price[at])
+        searches[at].further = min(wanted[at], affordable)
+        budget -= searches[at].further * price[at]

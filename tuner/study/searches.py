@@ -16,9 +16,10 @@ from tuner.search.loop import Budget
 from tuner.search.problem import Search
 from tuner.space import Mask, Space, as_fixed, parse_dimensions
 from tuner.store.layout import check_name
+from tuner.study.auto import auto_study, has_a_past
 from tuner.study.bundled import bundled
 from tuner.study.schema import SearchSettings, Study, default_search_name
-from tuner.study.spaces import model_dimensions, space_table
+from tuner.study.spaces import model_dimensions, space_table, stated_starts
 
 USUAL_BASELINES = ("dummy", "single", "linear", "forest", "boosting")
 
@@ -35,8 +36,6 @@ def line_up(study: Study, dataset: Dataset) -> Lineup:
     settings, search_rows, notes = study.settings, None, []
     wanted, baselines = settings.search, settings.baselines
     if wanted == "auto":
-        from tuner.study.auto import auto_study
-
         auto = auto_study(dataset)
         wanted, search_rows, notes = study.with_overrides(auto.searches), auto.search_rows, list(auto.notes)
         baselines = tuple(auto.baselines) if baselines is None else baselines
@@ -50,7 +49,7 @@ def line_up(study: Study, dataset: Dataset) -> Lineup:
         notes.append(f"A swarm selects features too, unless select_features = false: {listing(unasked)}.")
     taken = _distinct_names(searches, blend)
     if baselines is None:
-        usual = (*USUAL_BASELINES, "last-value") if _has_a_past(dataset) else USUAL_BASELINES
+        usual = (*USUAL_BASELINES, "last-value") if has_a_past(dataset) else USUAL_BASELINES
         baselines = tuple(name for name in usual if name not in taken)
     searches += [_baseline(name, dataset, taken) for name in dict.fromkeys(baselines)]
     if not searches:
@@ -98,6 +97,7 @@ def _search(wanted: SearchSettings, dataset: Dataset, folder: Path, place: str) 
         optimizer=optimizer,
         options=stated_options(optimizer, wanted.options, trials),
         space=repr(space.dimensions),
+        starts=stated_starts(table, space, f"{place}.space"),
         mask=(mask.fewest, mask.most) if mask else None,
         keep=list(wanted.keep),
         front=bool(mask and mask.front),
@@ -134,11 +134,6 @@ def _mask(wanted: SearchSettings, optimizer: str, features: list[str], place: st
     return Mask(fewest, most, keep, wanted.front) if max(fewest, len(keep)) < len(features) else None
 
 
-def _has_a_past(dataset: Dataset) -> bool:
-    """Whether the target's own last value is known, and says something, when a forecast is made."""
-    return bool(dataset.horizon) and not dataset.known_after and not dataset.target_is_constant_per_entity
-
-
 def _baseline(name: str, dataset: Dataset, taken: list[str]) -> Search:
     if name not in (valid := (*FAMILIES, *FORECASTS)):
         raise InputError(f"baselines: unknown baseline {name!r}. {suggest(name, valid)}")
@@ -147,7 +142,7 @@ def _baseline(name: str, dataset: Dataset, taken: list[str]) -> Search:
     family: Family | None = None
     if name in FAMILIES:
         family = find_family(name, dataset.task)
-    elif not _has_a_past(dataset) or (name == "arima" and dataset.classes):
+    elif not has_a_past(dataset) or (name == "arima" and dataset.classes):
         raise InputError(f"baselines: {name} needs data.horizon and a target that it can follow in time.")
     space = Space(parse_dimensions(as_fixed(family.baseline(dataset.task) if family else {})))
     planned = Planned(
