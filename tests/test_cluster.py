@@ -1,7 +1,5 @@
 """A real Dask scheduler and workers on loopback."""
 
-import sys
-
 import pytest
 from durability import (
     OPTIMIZERS,
@@ -14,7 +12,7 @@ from durability import (
     journal_lines,
     run,
     run_here,
-    started,
+    running,
     tree_search,
     version_of,
     wait_until,
@@ -23,16 +21,10 @@ from durability import (
 
 import tuner
 from tuner.execution import cluster as cluster_module
+from tuner.search import replay
 
 pytest.importorskip("distributed")
 
-# The command, with tasks that hand in their trials often enough for a small study to be caught halfway.
-SHORT_STRETCHES = """
-from tuner.cli.main import console_script
-from tuner.execution import cluster
-cluster.STRETCH_SECONDS = 0.02
-console_script()
-"""
 LONG_SEARCH = {"model": "tree", "trials": 600}
 
 
@@ -49,17 +41,17 @@ def long_local_run(tmp_path_factory):
 
 
 def running_on(address, study):
-    command = (sys.executable, "-c", SHORT_STRETCHES, "run", study.name, "--cluster", address)
-    return started(*command, cwd=study.parent)
+    return running(study, "--cluster", address)
 
 
-def test_trials_equal_a_local_runs_and_either_continues_the_other(cluster, tmp_path, monkeypatch):
-    monkeypatch.setattr(cluster_module, "STRETCH_SECONDS", 0.02)
+def test_trials_equal_a_local_runs_and_either_continues_the_other(cluster, tmp_path):
     searches = [*(tree_search(optimizer, 30) for optimizer in OPTIMIZERS), {"model": "svm", "trials": 30}]
-    local, study = (write_study(tmp_path / name, *searches) for name in ("local", "cluster"))
-    run_here(study, set={"search.trials": 5})
-    version = run_here(study, cluster=cluster[0])
-    assert_same(version, run_here(local))
+    local, study = (
+        write_study(tmp_path / name, *searches, baselines=["linear"]) for name in ("local", "cluster")
+    )
+    run_here(study, set={"blend": True, "search.trials": 5})
+    version = run_here(study, set={"blend": True}, cluster=cluster[0])
+    assert_same(version, run_here(local, set={"blend": True}))
     assert_mirrored(version)
     assert journal_lines(study) == journal_lines(local)
 
@@ -67,13 +59,13 @@ def test_trials_equal_a_local_runs_and_either_continues_the_other(cluster, tmp_p
 def test_a_class_that_the_workers_lack_is_refused_and_journals_no_failures(cluster, tmp_path):
     (tmp_path / "mine.py").write_text(USERS_MODELS)
     study = write_study(tmp_path, {"model": "mine:Fragile", "space": {"fate": ["live", "raise"]}})
-    assert "A Dask worker cannot import mine:Fragile" in run(study, "--cluster", cluster[0], status=1)[1]
+    assert "A Dask worker cannot run mine:Fragile" in run(study, "--cluster", cluster[0], status=1)[1]
     assert journal_lines(study) == 0
 
 
 def test_workers_with_other_libraries_are_refused(cluster, tmp_path, monkeypatch):
-    ours = cluster_module.replay_versions() | {"optuna": "0.1"}
-    monkeypatch.setattr(cluster_module, "replay_versions", lambda: ours)
+    ours = replay.replay_versions() | {"optuna": "0.1"}
+    monkeypatch.setattr(replay, "replay_versions", lambda: ours)
     with pytest.raises(tuner.TunerError, match=r"has optuna .*, and this machine 0\.1"):
         run_here(write_study(tmp_path, tree_search()), cluster=cluster[0])
 

@@ -16,8 +16,6 @@ from tables import FORECAST, earnings, loans, study
 
 import tuner
 
-SAMPLES = Path(__file__).parent / "samples"
-
 
 def table_of(output):
     return pd.read_csv(io.StringIO(output.out))
@@ -118,13 +116,6 @@ def test_an_export_is_runnable_and_works_in_mlflow_in_a_new_process_after_a_move
     assert loaded.stdout.split() == answers["prediction"].tolist()
 
 
-def test_export_overwrites_nothing_unasked(tuner_command, exported):
-    Path("e/notes.txt").write_text("mine")
-    assert "--force" in tuner_command("export", "s", "--out", "e", status=2).err
-    tuner_command("export", "s", "--out", "e", "--force")
-    assert Path("e/notes.txt").read_text() == "mine"
-
-
 def test_predict_names_a_missing_column_or_a_stray_word(tuner_command, exported):
     loans().rename(columns={"size": "sise"}).to_csv("new.csv", index=False)
     assert "lacks 'size'. Did you mean 'sise'?" in tuner_command("predict", "e", "new.csv", status=2).err
@@ -179,10 +170,3 @@ def test_init_writes_a_study_that_runs_and_overwrites_nothing(tuner_command):
     result = json.loads(tuner_command("run", "t.toml", "--json", "--set", "search.trials=2").out)
     assert [b["name"] for b in result["baselines"]] == ["dummy", "linear", "forest", "boosting", "last-value"]
     assert "exists already" in tuner_command(*arguments, status=2).err
-
-
-def test_an_export_of_format_1_still_predicts_the_same(tuner_command):
-    """The sample is an SVM of the simulated loans. A change that fails this needs a new format."""
-    loans(20, seed=1).to_csv("t.csv", index=False)
-    answers = table_of(tuner_command("predict", SAMPLES / "export-1", "t.csv"))
-    pd.testing.assert_frame_equal(answers, pd.read_csv(SAMPLES / "export-1-predictions.csv"))

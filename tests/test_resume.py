@@ -142,7 +142,7 @@ def test_a_lowered_budget_gives_that_budgets_result_and_keeps_the_trials(tmp_pat
     study, fresh = (write_study(tmp_path / name, tree_search()) for name in ("lowered", "fresh"))
     trials = trials_of(run_here(study))
     lowered, reference = (run_here(each, set={"search.trials": 7}) for each in (study, fresh))
-    assert lowered.result()["searches"][0]["folds"] == reference.result()["searches"][0]["folds"]
+    assert lowered.result().searches[0].folds == reference.result().searches[0].folds
     assert trials_of(lowered) == trials
     assert_mirrored(lowered)
 
@@ -163,10 +163,10 @@ def test_a_lowered_budget_gives_that_budgets_result_and_keeps_the_trials(tmp_pat
 def test_a_change_starts_a_new_version_and_overwrites_nothing(tmp_path, change):
     study = write_study(tmp_path, tree_search(trials=5))
     first = run_here(study)
-    files = {path: path.read_bytes() for path in first.folder.iterdir()}
+    files = {path: path.read_bytes() for path in first.folder.rglob("*.*")}
     second = run_here(study, **change)
     assert second.id != first.id
-    assert {path: path.read_bytes() for path in first.folder.iterdir()} == files
+    assert {path: path.read_bytes() for path in first.folder.rglob("*.*")} == files
     assert store_of(study).find(first.label) == first
     assert_mirrored(first)
     assert_mirrored(second)

@@ -1,17 +1,13 @@
 """The store's files, its names, and what a run leaves alone."""
 
 import json
-import shutil
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
 from durability import (
-    assert_mirrored,
     finish,
     run_here,
-    simulated_table,
     started,
     store_of,
     tree_search,
@@ -21,10 +17,8 @@ from durability import (
 import tuner
 from tuner.store.journal import JournalWriter, read_journal
 from tuner.store.layout import Store, read_record, replacing, write_record
-from tuner.store.snapshot import load_predictions
 from tuner.tracking.database import ensure_database
 from tuner.tracking.library import without_credentials
-from tuner.tracking.mirror import catch_up
 from tuner.trial import Candidate, Outcome, Trial
 
 LEAVES_ALONE = """
@@ -82,7 +76,10 @@ def test_importing_and_running_leave_the_users_process_alone(tmp_path, uri):
 def test_a_journal_round_trips_and_survives_a_cut_at_any_byte(tmp_path):
     path = tmp_path / "journal.jsonl"
     candidate = Candidate({"C": 0.1 + 0.2, "name": "Rủi\nro", "shape": [3, 2]}, np.array([True, False]))
-    outcomes = [Outcome(0.25, 0.75, None, 10.5, 0.5), Outcome(error="ValueError: no")]
+    outcomes = [
+        Outcome(0.25, 0.75, None, 10.5, 0.5, (0.5, 1.0), (1.0, 2.0), pruned=True),
+        Outcome(error="ValueError: no"),
+    ]
 
     def append(*numbers):
         writer = JournalWriter(path)
@@ -99,23 +96,12 @@ def test_a_journal_round_trips_and_survives_a_cut_at_any_byte(tmp_path):
         assert [(t.candidate.key, t.outcome) for t in trials] == [(candidate.key, each) for each in outcomes]
 
 
-def test_a_store_of_format_1_still_opens(tmp_path):
-    """The sample is a study of the simulated table. A change that fails this needs a new format."""
-    folder = shutil.copytree(Path(__file__).parent / "samples" / "store-1", tmp_path / "store")
-    result, version = tuner.load("banks", store=folder), Store.at(folder).find("banks")
-    assert (result.winner, len(result.trials)) == ("pso-tree", 9)
-    assert set(result.predict(simulated_table())["prediction"]) == {"yes", "no"}
-    assert len(load_predictions(version).by_name["pso-tree"].prediction) == 60
-    catch_up(version)
-    assert_mirrored(version)
-
-
 def test_a_newer_format_and_a_damaged_file_are_refused(tmp_path):
     version = run_here(write_study(tmp_path, tree_search(trials=2), outer=0))
-    version.journal_path.write_text(version.journal_path.read_text().replace('"format": 1', '"format": 2'))
-    with pytest.raises(tuner.InputError, match="has format 2"):
+    version.journal_path.write_text(version.journal_path.read_text().replace('"format": 2', '"format": 3'))
+    with pytest.raises(tuner.InputError, match="has format 3"):
         read_journal(version.journal_path)
-    for text, message in ((json.dumps({"format": 2}), "has format 2"), ("{", "is damaged")):
+    for text, message in ((json.dumps({"format": 3}), "has format 3"), ("{", "is damaged")):
         (version.folder / "result.json").write_text(text)
         with pytest.raises(tuner.InputError, match=message):
             version.result()

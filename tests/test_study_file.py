@@ -23,7 +23,11 @@ FRAME = loans(60)
         ("data.target=faild", "data.target: the table has no column 'faild'. Did you mean 'failed'?"),
         ("data.drop=['sise']", "data.drop: the table has no column 'sise'. Did you mean 'size'?"),
         ("search.model=svn", "search[0].model: unknown model 'svn'. Did you mean 'svm'?"),
-        ("search.model=anfis", "anfis cannot do classification"),
+        ("search.model=sklearn.linear_model:Ridge", "cannot do classification"),
+        ("search.keep=['sise']", "search[0].keep: 'sise' is no feature. Did you mean 'size'?"),
+        ("search.options.particle=9", "Did you mean 'particles'?"),
+        ("search=atuo", 'or search = "auto"'),
+        ("repeats=0", "repeats: must be greater than or equal to 1"),
         ("search.model=nowhere:Model", "cannot import nowhere:Model"),
         ("search.optimizer=tep", "Did you mean 'tpe'?"),
         ("search.space.gama=1", "search[0].space: svm has no parameter 'gama'. Did you mean 'gamma'?"),
@@ -50,6 +54,7 @@ def test_a_mistake_is_refused_before_any_work(tuner_command, tmp_path, setting, 
 
 KEYS = [
     *("seed", "name", "baselines", "base", "data", "search", "validation", "validation.metric"),
+    *("blend", "repeats", "search.keep", "search.front", "search.options", "validation.search_rows"),
     *(
         f"data.{key}"
         for key in ("target", "entity", "time", "horizon", "lags", "features", "drop", "task", "index")

@@ -51,9 +51,10 @@ def fragile_study(folder, *fates):
 def test_one_worker_or_many_give_the_same_trials(tmp_path, model):
     search, target = {"model": model, **SEARCHES[model]}, "risk" if model == "anfis" else "failed"
     one, many = (
-        run_here(write_study(tmp_path / str(jobs), search, target=target), jobs=jobs) for jobs in (1, 3)
+        run_here(write_study(tmp_path / str(jobs), search, target=target), set={"blend": True}, jobs=jobs)
+        for jobs in (1, 3)
     )
-    assert one.result()["searches"][0]["failed"] == 0
+    assert one.result().searches[0].failed == 0
     assert_same(many, one)
 
 

@@ -20,12 +20,20 @@ from tuner.serving.signature import example_of, signature_of
 LOADER = "bank_tuner_model"
 LOADER_CODE = '''"""Loads this model with the installed bank-tuner, or else with the copy beside this file."""
 
+import atexit
+import shutil
 import sys
+import tempfile
+from importlib.util import find_spec
 from pathlib import Path
 
 
 def _load_pyfunc(data):
-    sys.path.append(str(Path(data).parents[1] / "code" / "tuner.zip"))
+    if find_spec("tuner") is None:
+        folder = tempfile.mkdtemp(prefix="bank-tuner-")
+        atexit.register(shutil.rmtree, folder, ignore_errors=True)
+        shutil.unpack_archive(Path(data).parents[1] / "code" / "tuner.zip", folder)
+        sys.path.append(folder)
     from tuner.serving import pyfunc
 
     return pyfunc._load_pyfunc(data)
@@ -65,7 +73,7 @@ def save_mlflow_model(model: ExportedModel, needs: Needs, folder: Path, pickled:
 
 
 def _ship_code(needs: Needs, folder: Path) -> None:
-    """No registry has bank-tuner, so its code travels with the model."""
+    """No registry has bank-tuner, so its code travels with the model: as one file, which uploads quickly."""
     folder.mkdir()
     _write(folder / f"{LOADER}.py", LOADER_CODE)
     package = Path(str(files("tuner")))

@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from tuner.data.entities import entity_keys
+
 FEWEST_DISTINCT = 0.9  # of the rows; in a table with more repeats, new rows repeat old ones by nature
 
 
@@ -22,18 +24,15 @@ def were_seen(marks: np.ndarray, features: pd.DataFrame, about: pd.DataFrame) ->
 def _of_places(about: pd.DataFrame) -> np.ndarray:
     places = pd.DataFrame({"period": about["period"].astype(np.int64)})
     if "entity" in about:
-        places["entity"] = _as_text(about["entity"]).str.lstrip("0")
+        codes, spellings = pd.factorize(about["entity"])
+        places["entity"] = pd.util.hash_array(entity_keys(spellings).to_numpy(object))[codes]
     return pd.util.hash_pandas_object(places, index=False).to_numpy()
 
 
 def _of_values(features: pd.DataFrame) -> np.ndarray:
     """In single precision, so that a file saved with fewer digits has the same marks."""
     columns = {
-        name: column.astype(np.float32) if column.dtype.kind in "fiu" else _as_text(column)
+        name: column.astype(np.float32) if column.dtype.kind in "fiu" else column.astype("str").str.lower()
         for name, column in features.items()
     }
     return pd.util.hash_pandas_object(pd.DataFrame(columns), index=False).to_numpy()
-
-
-def _as_text(column: pd.Series) -> pd.Series:
-    return column.astype("str").str.lower()

@@ -42,7 +42,7 @@ def result_from_format_1(record: Json) -> Result:
             if chose_on_inner_folds and group == "searches":
                 entry["tested_search_score"] = old["selection_score"]
             migrated.append(entry)
-    confusions = [entry["confusion"] for group in entries.values() for entry in group if entry.get("confusion")]
+    confusions = [old["confusion"] for group in entries.values() for old in group if old.get("confusion")]
     tested_rows = sum(map(sum, confusions[0])) if confusions else 0
     return Result.model_validate({**record, **entries, "tested_rows": tested_rows})
 

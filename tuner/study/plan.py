@@ -100,8 +100,7 @@ def plan_assembled(study: Study, source: Source, assembled: Assembled) -> Plan:
         entries=_entries(searches, lineup),
         data=source.described,
         simulated=source.described.startswith("Simulated"),
-        origin=source.location
-        | assembled.settings.model_dump(mode="json", exclude_defaults=True, exclude={"path", "builtin"}),
+        origin=_origin(source, assembled, study.folder),
         validation=validation,
         data_fingerprint=dataset.fingerprint,
         dataset=dataset.facts.model_dump(mode="json"),
@@ -133,6 +132,14 @@ def _find_table(study: Study, data: Any) -> Source:
         raise InputError("The study names no table. Set data.path, or pass one with --data.")
     path = Path(data) if data is not None else study.folder / Path(settings.path or "").expanduser()
     return Source(path, {"path": str(path.resolve())}, f"Table: {path.name}")
+
+
+def _origin(source: Source, assembled: Assembled, folder: Path) -> dict[str, Any]:
+    """The `[data]` table that reads the same rows again, from any folder."""
+    origin = assembled.settings.model_dump(mode="json", exclude_defaults=True, exclude={"path", "builtin"})
+    if path := origin.get("events", {}).get("path"):
+        origin["events"]["path"] = str((folder / Path(path).expanduser()).resolve())
+    return source.location | origin
 
 
 def _pose_problem(settings: StudySettings, dataset: Dataset, search_rows: int | None) -> Problem:

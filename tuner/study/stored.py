@@ -80,7 +80,7 @@ class Refitter:
         if gone := [name for name in models if name.startswith(IN_MEMORY) and name not in self.given]:
             raise InputError(
                 f"{entry.name} was given {listing(gone)} from Python, which a store cannot keep. "
-                "Call tuner.run again with the same study: that resumes at once, and its result has the model."
+                "Call tuner.run again with the same study: it resumes at once, and its result has the model."
             )
         return {name: self.given.get(name) or find_family(name, self.dataset.task) for name in models}
 
@@ -130,18 +130,20 @@ class Refitter:
 
     def _row_schema(self) -> RowSchema:
         if not self._is_format_1:
-            return _without_folders(RowSchema.model_validate(self.header.rows))
+            return _for_later_tables(RowSchema.model_validate(self.header.rows))
         features = self.dataset.features
         categorical = [name for name in features if features[name].dtype == "category"]
         return RowSchema.from_format_1(rows_from_format_1(self.header, list(features), categorical))
 
 
-def _without_folders(schema: RowSchema) -> RowSchema:
-    """A model travels, and should not tell where its author keeps the table of events."""
-    if (events := schema.settings.events) is None or events.path is None:
-        return schema
-    events = events.model_copy(update={"path": Path(events.path).name})
-    return schema.model_copy(update={"settings": schema.settings.model_copy(update={"events": events})})
+def _for_later_tables(schema: RowSchema) -> RowSchema:
+    """Without the date through which events were known, and without the author's folders."""
+    changed: dict[str, Any] = {"known_through": None}
+    if (events := schema.settings.events) is not None:
+        any_date = {name: condition for name, condition in events.filter.items() if name != events.date}
+        name = Path(events.path).name if events.path else None
+        changed["events"] = events.model_copy(update={"path": name, "filter": any_date})
+    return schema.model_copy(update={"settings": schema.settings.model_copy(update=changed)})
 
 
 def _recipe(entry: Entry) -> Recipe:

@@ -1,0 +1,113 @@
+"""The watchlist, its reasons, and a frozen model on next period's outcomes. The banks are simulated."""
+
+import io
+import json
+from itertools import permutations
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit, logit
+from sklearn.metrics import roc_auc_score
+from tables import study
+
+import tuner
+from tuner.serving.profile import spread_of
+from tuner.serving.reasons import contributions
+
+EFFECTS = {"npl": 2.0, "capital": -1.5, "noise": 0.0}
+
+
+def reports(years, seed=0, banks=300):
+    """The log odds of distress are linear in the ratios."""
+    random = np.random.default_rng(seed)
+    frame = pd.MultiIndex.from_product([range(1000, 1000 + banks), years], names=["id", "year"]).to_frame(
+        False
+    )
+    frame["name"] = "=Bank " + frame["id"].astype(str)
+    frame[list(EFFECTS)] = random.normal(size=(len(frame), 3))
+    risk = expit(frame[list(EFFECTS)] @ pd.Series(EFFECTS) - 2)
+    return frame.assign(distress=(random.random(len(frame)) < risk).astype(int))
+
+
+@pytest.fixture(scope="module")
+def export(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("watch")
+    settings = study("distress", "linear", 1, {"entity": "id", "time": "year"}, {"space": {"C": 100}})
+    settings["validation"]["metric"] = "auc"
+    tuner.run(settings, reports(range(2010, 2015)), store=folder).export(folder / "best")
+    return folder / "best"
+
+
+def test_contributions_are_shapley_values_where_features_interact_in_pairs():
+    rows, peers = (pd.DataFrame(each) for each in np.random.default_rng(0).normal(size=(2, 3, 5)))
+
+    def measure(frame, origin=None):
+        return (3 * frame[0] + frame[1] * frame[2] + np.maximum(frame[2], frame[3])).to_numpy()
+
+    exact = np.zeros(rows.shape)
+    for order in permutations(range(5)):
+        mixed = peers.copy()
+        for feature in order:
+            before = measure(mixed)
+            mixed[feature] = rows[feature]
+            exact[:, feature] += (measure(mixed) - before) / 120
+    np.testing.assert_allclose(contributions(measure, rows, peers), exact, atol=1e-12)
+
+
+def test_the_watchlist_ranks_the_last_period_and_gives_the_models_own_reasons(tuner_command, export):
+    (frame := reports([2015, 2016], seed=1)).drop(columns="distress").to_parquet("new.parquet")
+    printed = tuner_command("predict", export, "new.parquet", "--latest", "--top", 20, "--reasons", 3).out
+    listed, everyone = (
+        pd.read_csv(io.StringIO(text))
+        for text in (printed, tuner_command("predict", export, "new.parquet").out)
+    )
+    latest = frame[frame.year == 2016].set_index("id")
+    assert listed["rank"].tolist() == list(range(1, 21))
+    assert listed["id"].tolist() == everyone[everyone.year == 2016].nlargest(20, "score_1")["id"].tolist()
+    assert listed["name"].tolist() == [f"'=Bank {number}" for number in listed["id"]]
+
+    # The model is linear in the log odds, so each feature's true effect follows from its coefficient.
+    design = np.column_stack([frame[list(EFFECTS)], np.ones(len(frame))])
+    slopes = np.linalg.lstsq(design, logit(everyone["score_1"]))[0][:3]
+    medians = latest[list(EFFECTS)].median()
+    effects = (latest.loc[listed["id"], list(EFFECTS)] - medians) * slopes
+    assert listed["reason_1"].tolist() == effects.idxmax(axis=1).tolist()
+    np.testing.assert_allclose(listed["reason_1_effect"], effects.max(axis=1), rtol=0.1)
+    np.testing.assert_allclose(listed["reason_1_peers"], medians[listed["reason_1"]])
+    assert listed["reason_1_value"].tolist() == pytest.approx(
+        [latest.loc[bank, name] for bank, name in zip(listed["id"], listed["reason_1"], strict=True)]
+    )
+    assert listed["reason_3"].isna().tolist() == (effects.min(axis=1) <= 0).tolist()  # only what raises it
+
+
+def test_evaluate_scores_unseen_rows_alone_and_finds_the_feature_that_drifted(tuner_command, export):
+    new = reports([2015, 2016], seed=1).assign(noise=lambda f: f.noise + 1)
+    pd.concat([reports(range(2010, 2015)), new]).to_csv("all.csv", index=False)
+    new.to_csv("new.csv", index=False)
+    scores = pd.read_csv(io.StringIO(tuner_command("predict", export, "new.csv").out))["score_1"]
+    ran = tuner_command("evaluate", export, "all.csv", "--json")
+    found = json.loads(ran.out)
+    assert "Left out 1,500 rows that the model learnt from" in ran.err
+    assert found["score"]["value"] == pytest.approx(roc_auc_score(new.distress, scores))
+    assert found["estimate"] == json.loads((export / "config.json").read_text())["estimate"]
+    assert (found["expected_events"], found["actual_events"]) == pytest.approx(
+        (scores.sum(), new.distress.sum())
+    )
+    assert [period["period"] for period in found["periods"]] == ["2015", "2016"]
+    assert [(each["feature"], each["stability_index"] > 0.1) for each in found["drift"]][0] == ("noise", True)
+    assert found["drift"][1]["stability_index"] < 0.1
+    assert "large" in tuner_command("evaluate", export, "all.csv").out
+
+
+def test_evaluate_refuses_the_training_rows_and_a_table_without_outcomes(tuner_command, export):
+    reports(range(2010, 2015)).to_csv("old.csv", index=False)
+    assert "learnt from all 1,500" in tuner_command("evaluate", export, "old.csv", status=2).err
+    reports([2015]).drop(columns="distress").to_csv("new.csv", index=False)
+    assert "distress" in tuner_command("evaluate", export, "new.csv", status=2).err
+
+
+def test_drift_is_the_population_stability_index():
+    spread = spread_of(pd.Series(list("aab") * 100, dtype="category"))
+    expected = (0.5 - 2 / 3) * np.log(0.5 / (2 / 3)) + (0.5 - 1 / 3) * np.log(0.5 / (1 / 3))
+    assert spread.drift(pd.Series(list("Ab") * 5000)) == pytest.approx(expected, rel=0.01)
