@@ -73,6 +73,10 @@ def test_a_mark_that_training_never_showed_is_not_assumed(trained, saved):
 
 def test_a_column_keeps_its_type(trained, saved):
     assert trained(["A1", "7", "B2"]).read(saved("x,y\n7,1\n")).features["x"].tolist() == ["7"]
+    assert trained(["01", "12"]).read(saved("x,y\n1,1\n12,1\n,1\n")).features["x"][:2].tolist() == [
+        "01",
+        "12",
+    ]
     assert trained([5, 6, 7]).read(saved("x,y\n007,1\n")).features["x"].tolist() == [7]
     assert trained(["EU", "NA", "AS"]).read(saved("x,y\nNA,1\nOther,2\n")).features["x"][0] == "NA"
     assert pd.isna(trained(["low", "high"]).read(saved("x,y\nNA,1\nLOW,2\n")).features["x"][0])
@@ -120,10 +124,19 @@ def test_a_percentage_is_the_same_in_a_workbook_and_in_its_csv(tmp_path, trainin
     assert reader.read(rates_saved_as(new, [4.25], tmp_path / "new")).features["x"].tolist() == [value]
 
 
+def test_the_range_tells_percentages_whose_format_was_not_seen(tmp_path):
+    reader = RowReader(learnt(rates_saved_as("signs", RATES, tmp_path / "training")))
+    workbook = openpyxl.load_workbook(rates_saved_as("workbook", [4.25], tmp_path / "new"))
+    workbook.active.insert_rows(2, 300)
+    workbook.save(tmp_path / "new.xlsx")
+    assert reader.read(tmp_path / "new.xlsx").features["x"].tolist() == [4.25]
+
+
 def test_an_unusual_percentage_is_not_guessed_at(tmp_path):
     new = rates_saved_as("signs", [0.3, 300], tmp_path / "new")
     reader = RowReader(learnt(rates_saved_as("workbook", RATES, tmp_path / "training")))
     assert reader.read(new).features["x"].tolist() == [0.003, 3]
+    assert reader.features_of(pd.DataFrame({"x": ["4.25%", "0.05"]}))["x"].tolist() == [0.0425, 0.05]
     reader = RowReader(learnt(rates_saved_as("points", RATES, tmp_path / "training")))
     with pytest.raises(InputError, match=r"4% may be 4 or 0\.04"):
         reader.read(rates_saved_as("signs", [50], tmp_path / "new"))

@@ -69,6 +69,7 @@ class RowReader:
             frame, filter_notes = filter_new_rows(Table(frame, problems=table.problems), self.settings)
             notes += filter_notes
         notes += self._check_blank_columns(frame)
+        frame = self._with_leading_zeros(frame)
         keys, derived = self._keys(frame), pd.DataFrame(index=frame.index)
         if self.settings.time_column in frame and (self.schema.derived or self.settings.horizon):
             derived, target_periods = self._from_other_periods(frame)
@@ -130,6 +131,15 @@ class RowReader:
             del columns[time]  # periods may be spelled another way, as 2019 and FY2019
         columns |= {old: columns[new] for old, new in settings.rename.items() if new in columns}
         return stored.model_copy(update={"columns": columns})
+
+    def _with_leading_zeros(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """A spreadsheet turns the category 01 into 1."""
+        stored, padded = self._table_schema(), {}
+        for name in self.schema.columns:
+            if stored and name in stored.columns and (digits := stored.columns[name].digits):
+                column = frame[name].astype("str")
+                padded[name] = column.mask(column.str.isdecimal(), column.str.zfill(digits))
+        return frame.assign(**padded)
 
     def _keys(self, frame: pd.DataFrame) -> pd.DataFrame:
         labels = list(self.schema.labels)

@@ -86,7 +86,7 @@ def describe_rows(assembled: Assembled) -> RowSchema:
     numbers = features.select_dtypes("number").columns
     ranges = {name: range_of(features[name].to_numpy()) for name in numbers}
     schema = RowSchema(
-        settings=DataSettings(**kept | {"frequency": assembled.dataset.frequency}),
+        settings=DataSettings.model_validate(kept | {"frequency": assembled.dataset.frequency}),
         features=list(features),
         categorical=[name for name in features if name not in numbers],
         lags=assembled.lags,

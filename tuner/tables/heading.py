@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import accumulate, dropwhile
+from itertools import dropwhile
 
 import numpy as np
 import pyarrow.compute as pc
@@ -77,7 +77,9 @@ def _is_line_of_periods(row: list[str], names: list[str]) -> bool:
 def _join(upper: list[str], lower: list[str]) -> list[str] | None:
     """Names such as "ROA 2019", if the two lines together tell apart what one line repeats."""
     # A cell merged across a group of columns is written only above the first of them.
-    groups = list(accumulate(upper, lambda group, cell: cell or group))
+    groups = list(upper)
+    for at in range(1, len(groups)):
+        groups[at] = groups[at] or groups[at - 1]
     counts = Counter(cell for group, cell in zip(groups, lower, strict=True) if group and cell)
     repeated = [at for at, cell in enumerate(lower) if counts[cell] > 1]
     repeats_above = len(set(filter(None, upper))) < len(list(filter(None, upper)))

@@ -20,14 +20,15 @@ def read_markup(path: Path, encoding: str) -> Grid:
 
     text = path.read_text(encoding)
     page = BeautifulSoup(text if "<tr" in text.lower() else "", "html.parser")
-    tables = [table.find_all("tr") for table in page.find_all("table") if not table.find("table")]
+    tables = [list(table.find_all("tr")) for table in page.find_all("table") if not table.find("table")]
     if not any(tables):
         raise InputError("It is XML, or a web page without a table. Save it as .xlsx or CSV.")
     rows: list[list[str]] = []
     spanning: dict[
         int, tuple[int, str]
     ] = {}  # by column: the row before which a tall cell ends, and its text
-    for number, line in enumerate(max(tables, key=len)):
+    longest = max(tables, key=len)
+    for number, line in enumerate(longest):
         row = {column: shown for column, (end, shown) in spanning.items() if number < end}
         column = 0
         for cell in line.find_all(["td", "th"]):

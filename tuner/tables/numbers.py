@@ -101,7 +101,7 @@ class WrittenNumbers:
         found = as_mask(pc.match_substring(self.text, mark)) & ~self.stored & ~self.missing
         return int(found.argmax()) if found.any() else None
 
-    def values(self, mark: str) -> np.ndarray:
+    def values(self, mark: Mark) -> np.ndarray:
         """The numbers, with NaN for every cell that is missing or does not fit `mark`."""
         plain = pc.replace_substring(self.text, "." if mark == "," else ",", "")
         plain = pc.if_else(self.stored, self.text, pc.replace_substring(plain, ",", "."))

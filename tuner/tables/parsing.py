@@ -1,7 +1,6 @@
 """What a column holds: numbers, dates or text. A column that the stored schema knows is not judged again."""
 
 import re
-import unicodedata
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property
@@ -15,13 +14,11 @@ import pyarrow.compute as pc
 from tuner.errors import InputError
 from tuner.tables.cells import LARGEST_EXACT_WHOLE, Cells, Places
 from tuner.tables.dates import parse_date, settle_day_first
+from tuner.tables.labels import NULL, read_labels
 from tuner.tables.marks import DecimalMarks
 from tuner.tables.numbers import (
-    ALWAYS_MISSING,
     MISSING_AMONG_NUMBERS,
     WrittenNumbers,
-    as_mask,
-    is_among,
     looks_numeric,
 )
 from tuner.tables.options import ReadOptions
@@ -33,9 +30,6 @@ GLANCE = 8  # cells that are enough to rule a reading out
 LARGEST_USABLE = 1e38  # trees work in single precision, which ends soon after
 COULD_BE_THOUSANDS = re.compile(r"[-+]?(?:\d+|[1-9]\d{0,2}\.\d{3})|\D*")
 DECIMAL_COMMA = re.compile(r"-?\d+,(?:\d\d?|\d{4,})")
-ANSWERS = {"YES", "NO", "TRUE", "FALSE"}
-TEXT = pd.StringDtype(na_value=np.nan)
-NULL = pa.scalar(None, pa.string())
 
 
 class Column(NamedTuple):
@@ -71,21 +65,7 @@ class ColumnReader:
             return Column(self.read_text(name, cells).values, None, str(error))
 
     def read_text(self, name: str, cells: Cells) -> Column:
-        encoded = cells.text.dictionary_encode()
-        distinct = encoded.dictionary
-        missing = is_among(distinct, ALWAYS_MISSING | self.named_markers)
-        is_na = as_mask(pc.equal(distinct, "NA"))
-        stored = self.stored.get(name)
-        na_is_code = stored.na_is_code if stored else _are_codes(distinct.filter(~missing & ~is_na))
-        if not na_is_code:
-            missing = missing | is_na
-        if not pc.all(pc.string_is_ascii(distinct)).as_py():
-            # Two spellings that look the same would split one bank in two, and leak it across folds.
-            composed = (unicodedata.normalize("NFC", text) for text in distinct.to_pylist())
-            distinct = pa.array([text.replace("\u00a0", " ") for text in composed], pa.string())
-        distinct = pc.replace_substring_regex(distinct, r"^(-?\d+)\.0$", r"\1")  # pandas writes 7.0 near gaps
-        values = TEXT.__from_arrow__(pc.if_else(missing, NULL, distinct).take(encoded.indices))
-        return Column(values, ColumnSchema(kind="text", na_is_code=na_is_code))
+        return Column(*read_labels(cells, self.named_markers, self.stored.get(name)))
 
     def read_series(self, column: pd.Series) -> Column:
         """A frame's column of numbers or dates. It is shared with the frame where it needs no change."""
@@ -186,7 +166,7 @@ class ColumnReader:
         stored, percent = self.stored.get(name), None
         numbers = self._without_markers(numbers)
         if adorned or cells.percent_format:
-            numbers, percent = percent_of(cells, numbers, self.places)
+            numbers, percent = percent_of(cells, numbers, self.places, stored)
         if stored:
             numbers, percent = on_stored_scale(numbers, percent, cells.percent_format is not None, stored)
         currency = currency_of(cells, self.places, stored) if adorned else None
@@ -241,10 +221,3 @@ def _are_ids(cells: Cells, whole_numbers: np.ndarray) -> bool:
         return pc.all(pc.match_substring_regex(cells.text, "^[0-9]{0,38}$")).as_py()
     padded = cells.text.filter(pc.starts_with(cells.text, "0"))
     return any(len(text) > 1 and text.isdigit() for text in pc.unique(padded).to_pylist())
-
-
-def _are_codes(texts: pa.Array) -> bool:
-    """Whether these are upper-case codes, among which NA is one more."""
-    if not pc.all(pc.match_substring_regex(texts, r"^\p{Lu}{2,}$"), min_count=0).as_py():
-        return False
-    return not len(texts) or not set(texts.to_pylist()) <= ANSWERS

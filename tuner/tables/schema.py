@@ -30,6 +30,7 @@ class ColumnSchema(Stored):
     currency: str | None = None
     range: Range | None = None
     day_first: bool | None = None
+    digits: int | None = None  # of codes that are padded with zeros to one length
     na_is_code: bool = False  # among upper-case codes, NA is Namibia or North America
 
 

@@ -26,8 +26,14 @@ Cell = tuple[int, int]  # row and column, from 0
 
 @dataclass(frozen=True)
 class SheetFormats:
-    percent_columns: set[int] | None  # None where the kind of workbook does not let them be read
+    percent_votes: Counter[int] | None  # by column; None if the workbook has no such format at all
     merged: list[tuple[Cell, Cell]] = field(default_factory=list)  # those that calamine does not give
+
+    def shows_percent(self, column: int) -> bool | None:
+        """Whether the column's numbers are formatted as percentages; None if none of them was seen."""
+        if self.percent_votes is None:
+            return False
+        return self.percent_votes[column] > 0 if column in self.percent_votes else None
 
 
 def is_open_document(path: Path) -> bool:
@@ -38,7 +44,7 @@ def read_formats(path: Path, sheet: str) -> SheetFormats:
     parts = _parts(path)
     if "content.xml" in parts:
         return _open_document_formats(path, sheet)
-    return SheetFormats(_percent_columns(path, sheet) if "xl/workbook.xml" in parts else None)
+    return SheetFormats(_percent_votes(path, sheet) if "xl/workbook.xml" in parts else Counter())
 
 
 def check_sheet_sizes(path: Path) -> None:
@@ -77,13 +83,13 @@ def _parts(path: Path) -> list[str]:
         return archive.namelist()
 
 
-def _percent_columns(path: Path, sheet: str) -> set[int] | None:
-    """The columns in which most of the first numbers are formatted as percentages."""
+def _percent_votes(path: Path, sheet: str) -> Counter[int] | None:
+    """For each column, the first numbers that are formatted as percentages against those that are not."""
     with ZipFile(path) as archive:
         if "xl/styles.xml" not in archive.namelist() or not PERCENT_STYLE.search(
             archive.read("xl/styles.xml")
         ):
-            return set()
+            return None
     from openpyxl import load_workbook
 
     votes = Counter[int]()
@@ -91,14 +97,14 @@ def _percent_columns(path: Path, sheet: str) -> set[int] | None:
         try:
             cells = load_workbook(file, read_only=True, data_only=True, keep_links=False)[sheet]
         except (KeyError, TypeError, ValueError):  # it is stricter about styles than calamine
-            return None
+            return votes
         cells.reset_dimensions()
         for row in cells.iter_rows(max_row=ROWS_SAMPLED):
             for cell in row:
                 if type(cell.value) in (int, float):
                     is_percent = "%" in LITERAL.sub("", cell.number_format)
                     votes[cell.column - 1] += 2 if is_percent else -1  # a year may head the column
-    return {column for column, vote in votes.items() if vote > 0}
+    return votes
 
 
 def _open_document_formats(path: Path, sheet: str) -> SheetFormats:
@@ -121,4 +127,4 @@ def _open_document_formats(path: Path, sheet: str) -> SheetFormats:
                 if is_wanted:
                     row += int(element.get(TABLE + "number-rows-repeated", 1))
                 element.clear()
-    return SheetFormats({column for column, vote in votes.items() if vote > 0}, merged)
+    return SheetFormats(votes, merged)

@@ -29,10 +29,13 @@ def currency_of(cells: Cells, places: Places, stored: ColumnSchema | None) -> st
     return first
 
 
-def percent_of(cells: Cells, numbers: np.ndarray, places: Places) -> tuple[np.ndarray, Percent | None]:
+def percent_of(
+    cells: Cells, numbers: np.ndarray, places: Places, stored: ColumnSchema | None
+) -> tuple[np.ndarray, Percent | None]:
     """How the column shows percentages, and its numbers with every cell on that scale."""
     signed = as_mask(pc.match_substring(cells.text, "%")) & ~np.isnan(numbers)
-    if cells.percent_format:
+    # A workbook's column, or the CSV saved from one: cells without the format keep their value there.
+    if cells.percent_format or (stored and stored.percent == "format" and signed.any()):
         return np.where(signed, _as_fractions(numbers), numbers), "format"
     if not signed.any():
         return numbers, None
@@ -53,7 +56,8 @@ def on_stored_scale(
     points = numbers if percent == "sign" else np.round(numbers * 100, 12)
     fractions = _as_fractions(numbers) if percent == "sign" else numbers
     if percent is None:  # 0.0425 in a workbook whose formats cannot be read may be shown as 4.25%
-        return (points if _nearer(points, numbers, stored.range) is points else numbers), "sign"
+        are_fractions = _nearer(points, numbers, stored.range) is points
+        return (points if are_fractions else numbers), "sign"
     if stored.percent:
         return (points if stored.percent == "sign" else fractions), stored.percent
     nearer = _nearer(points, fractions, stored.range)

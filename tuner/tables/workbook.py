@@ -35,7 +35,7 @@ def read_workbook(
     rows = _rows(chosen, chosen.merged_cell_ranges if gives_merged else formats.merged)
     columns = []
     for position, values in enumerate(zip(*rows, strict=True), start=left):
-        in_percent = None if formats.percent_columns is None else position in formats.percent_columns
+        in_percent = formats.shows_percent(position)
         columns.append(replace(Cells.from_objects(_shown(values)), percent_format=in_percent))
     others = listing(repr(other.name) for other in sheets if other is not chosen)
     notes = [f"Read sheet {chosen.name!r}, not {others}. Set sheet to read another."] if others else []
