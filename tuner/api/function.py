@@ -1,138 +1,182 @@
 """`tuner.minimize`: the same loop, journal and MLflow around any Python function."""
 
-import inspect
+import sys
 import uuid
-from collections.abc import Callable, Mapping
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
-from tuner.errors import InputError
+from tuner.api.fingerprint import fingerprint_of
+from tuner.api.function_objective import FunctionObjective
+from tuner.api.resuming import code_label, find_version
+from tuner.api.single_search import Params, SingleSearch, Subject, checked_starts
+from tuner.errors import InputError, TunerError, suggest
 from tuner.execution.workers import Workers
-from tuner.optimizers import check_optimizer, make_optimizer
-from tuner.results import Header, Result
-from tuner.search.loop import Budget, SearchRun, search
-from tuner.search.replay import replay_versions
+from tuner.optimizers import is_exhaustive
+from tuner.search.loop import Budget, SearchRun
+from tuner.search.pruning import Pruner
 from tuner.space import Space
 from tuner.space.parsing import journalled_dimensions
-from tuner.store.layout import Record, Store, Version, check_name, digest, name_from
+from tuner.space.points import point_of
+from tuner.store.layout import Store, Version, check_name, digest, name_from
 from tuner.store.trials_table import trials_frame
-from tuner.study.recording import recording
-from tuner.trial import FINAL, Candidate, Outcome
+from tuner.trial import Trial, pareto_front
 
 if TYPE_CHECKING:
     import pandas as pd
 
 USUAL_TRIALS = 100
+SIGNS = {"minimize": -1, "maximize": 1}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class MinimizeResult:
-    best_params: dict[str, Any]
-    best_value: float
-    ending: str  # "trials" or "seconds" for a spent budget, "covered" or "stalled" for no new candidates
-    _version: Version = field(repr=False)
+    """What `minimize` found.
+
+    Attributes
+    ----------
+    best_params : dict
+    best_value : float
+        With several objectives there is no one best, and both raise.
+    front : pandas.DataFrame
+        The rows of `trials` that no other beats in one objective and matches in the rest.
+    trials : pandas.DataFrame
+        Every trial. `score` is the function's value; several are `value_0`, `value_1` and so on.
+    ending : str
+        "trials" or "seconds" for a spent budget, "covered" or "stalled" for no new candidates.
+    resumed : int
+        How many trials came from an earlier call.
+    """
+
+    resumed: int
+    _run: SearchRun = field(compare=False)
+    _signs: Sequence[int]
+    _version: Version
+
+    @property
+    def best_params(self) -> dict[str, Any]:
+        return self._best.candidate.params
+
+    @property
+    def best_value(self) -> float:
+        return -self._signs[0] * self._best.outcome.loss
+
+    @property
+    def ending(self) -> str:
+        return self._run.ending
 
     @cached_property
     def trials(self) -> "pd.DataFrame":
-        """Every trial; `score` is the function's value."""
         return trials_frame(self._version)
+
+    @cached_property
+    def front(self) -> "pd.DataFrame":
+        return self.trials.iloc[[trial.number for trial in self._front]]
+
+    def __repr__(self) -> str:
+        if len(self._signs) > 1:
+            found = f"front=<{len(self._front):,} trials>"
+        else:
+            found = f"best_params={self.best_params!r}, best_value={self.best_value!r}"
+        return f"MinimizeResult({found}, ending={self.ending!r})"
+
+    @cached_property
+    def _best(self) -> Trial:
+        if len(self._signs) > 1:
+            raise TunerError("With several objectives no one trial is best. Choose a row of `front`.")
+        return self._run.best
+
+    @cached_property
+    def _front(self) -> list[Trial]:
+        return pareto_front(self._run.trials, self._signs) if len(self._signs) > 1 else [self._best]
 
 
 def minimize(
-    function: Callable[..., float],
+    function: Callable[..., Any],
     space: Mapping[str, Any],
-    optimizer: str = "tpe",
+    optimizer: str | None = "auto",
     trials: int | None = None,
     *,
     seconds: float | None = None,
+    direction: str | Sequence[str] = "minimize",
+    starts: Params | Sequence[Params] | None = None,
+    options: Params | None = None,
+    prune: bool = True,
     seed: int = 0,
     name: str | None = None,
     store: str | PathLike[str] | None = None,
     jobs: int = 1,
 ) -> MinimizeResult:
-    """Find the parameters for which `function` is lowest.
+    """Find the parameters for which `function` is lowest, or highest.
 
-    The function takes them as keywords, or as one dict if its only argument is not named after one.
-    A call with a `name` resumes the earlier one of that name, space, seed and source code. Without a
-    name it starts afresh, since the data a function reads may have changed unseen. With `jobs` above 1
-    the function runs in other processes, where a crash fails only its trial.
+    Parameters
+    ----------
+    function : callable
+        Takes the parameters as keywords, or as one dict if its first argument is not named after one.
+        It returns a number, or one for each direction. It may instead yield its value after each step.
+    space : mapping
+        Values, lists and ranges by name, as in a study file.
+    optimizer : str
+        A name, or "package.module:Class" for an Optuna sampler. The default suits itself to the space.
+    trials : int, optional
+        Distinct candidates to try. Without `seconds` either, 100 or the whole grid.
+    seconds : float, optional
+    direction : {"minimize", "maximize"}, or a list of them for several objectives
+    starts : mapping or list of mappings, optional
+        Parameter values to try first, in order.
+    options : mapping, optional
+        The optimizer's.
+    prune : bool
+        Whether a function that yields is stopped once it trails the best trials. One objective only.
+    seed : int
+    name : str, optional
+        Resumes the earlier call of that name, if the settings and the code are the same and the
+        function still gives the same values. Without a name it starts afresh.
+    store : path, optional
+    jobs : int
+        Above 1 the function runs in other processes, where a crash fails only its trial.
+
+    Returns
+    -------
+    MinimizeResult
     """
     if not callable(function):
         raise InputError(f"minimize needs a function; got {function!r}.")
-    cube = Space(journalled_dimensions(space, "space"))
-    check_optimizer(optimizer, cube)
-    budget = Budget(USUAL_TRIALS if trials is seconds is None and optimizer != "grid" else trials, seconds)
-    study = name_from(getattr(function, "__name__", "minimize")) if name is None else name
+    cube, signs = Space(journalled_dimensions(space, "space")), _signs_of(direction)
+    optimizer = optimizer or "auto"
+    if trials is None and seconds is None and not is_exhaustive(optimizer):
+        trials = USUAL_TRIALS
+    points = [point_of(cube, start) for start in checked_starts(cube, starts)] + cube.stated_start()
+    pruner = Pruner(signs[0], averaged=False, margin=0.0) if prune and len(signs) == 1 else None
+    search = SingleSearch(cube, optimizer, options, seed, Budget(trials, seconds), points, signs, pruner)
+    study = name_from(_name_of(function)) if name is None else name
     check_name(study, "name")
-    entry = {"kind": "search", "model": "function", "optimizer": optimizer, "features": []}
-    identity = [repr(cube.dimensions), optimizer, seed, _source(function) if name else uuid.uuid4().hex]
-    version = Version(Store.at(store), study, digest([identity, replay_versions()]))
-    header = {
-        "study": study,
-        "seed": seed,
-        "metric": "value",
-        "lower_is_better": True,
-        "entries": {optimizer: entry},
-    }
 
-    objective = partial(_call, function, _takes_one_dict(function, space))
-    with Workers(jobs) as workers, recording(version, Header.model_validate(header)) as record:
-        run = search(
-            cube,
-            make_optimizer(optimizer, cube, seed, cube.stated_start()),
-            workers.evaluator(objective, isolated=workers.jobs > 1),
-            budget,
-            record.journalled[optimizer, FINAL],
-            partial(record.record, optimizer, FINAL),
-        )
-        version.finish(Result.model_validate(_result(version, entry, run)))
-    return MinimizeResult(
-        run.best.candidate.params,
-        run.best.outcome.loss,
-        run.ending,
-        replace(version, pinned=version.result()),
-    )
+    with Workers(jobs) as workers:
+        evaluate = workers.evaluator(FunctionObjective(function, space, signs), isolated=workers.jobs > 1)
+        version, resumed, code = Version(Store.at(store), study, digest(uuid.uuid4().hex)), 0, None
+        if name is not None:
+            fingerprint = fingerprint_of(function)
+            version, resumed, note = find_version(version.store, study, search, fingerprint, evaluate)
+            code = code_label(fingerprint)
+            if note:
+                print(note, file=sys.stderr)
+        notes = [f"There are {len(signs)} objectives; the best is by the first."] if len(signs) > 1 else []
+        run, version = search.run_in_store(evaluate, version, Subject("function", "value", (), code, notes))
+    return MinimizeResult(resumed, run, signs, version)
 
 
-def _call(function: Callable[..., float], as_dict: bool, candidate: Candidate) -> Outcome:
-    value = float(function(dict(candidate.params)) if as_dict else function(**candidate.params))
-    return Outcome(value, value)
+def _signs_of(direction: str | Sequence[str]) -> list[int]:
+    words = list(direction) if isinstance(direction, list | tuple) and direction else [direction]
+    for word in words:
+        if not isinstance(word, str) or word not in SIGNS:
+            raise InputError(f"direction: {word!r} is not a direction. {suggest(word, SIGNS)}")
+    return [SIGNS[str(word)] for word in words]
 
 
-def _takes_one_dict(function: Callable[..., float], space: Mapping[str, Any]) -> bool:
-    with suppress(ValueError):  # some built-in functions have no signature
-        first = next(iter(inspect.signature(function).parameters.values()), None)
-        return (
-            first is not None
-            and first.name not in space
-            and first.kind is not first.VAR_KEYWORD
-            and first.default is first.empty
-        )
-    return False
-
-
-def _source(function: Callable[..., float]) -> str:
-    with suppress(OSError, TypeError):
-        return inspect.getsource(function)
-    return getattr(function, "__qualname__", type(function).__qualname__)
-
-
-def _result(version: Version, planned: Record, run: SearchRun) -> Record:
-    value = run.best.outcome.score
-    entry = {**planned, **run.summary(), "name": planned["optimizer"], "params": run.best.candidate.params}
-    entry["trials_by_fold"] = {FINAL: len(run.trials)}
-    entry |= {"selection_score": value, "estimate": None, "error": None, "seconds": run.trials[-1].elapsed}
-    return {
-        **{
-            "study": version.study,
-            "version": version.id,
-            "rows": None,
-            "task": "function",
-            "metric": "value",
-        },
-        **{"winner": entry["name"], "winner_chosen_on": "its value", "searches": [entry], "baselines": []},
-        "notes": [],
-    }
+def _name_of(function: Callable[..., Any]) -> str:
+    while isinstance(function, partial):
+        function = function.func
+    return getattr(function, "__name__", "minimize")

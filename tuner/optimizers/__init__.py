@@ -94,7 +94,7 @@ def make_optimizer(
 
 
 def is_exhaustive(name: str) -> bool:
-    """Whether it tries a fixed list of points to the end, and so needs no budget and no good place to start."""
+    """Whether it tries a fixed list of points to the end, and so needs no budget and no guidance."""
     return getattr(_find(name), "exhaustive", False)
 
 

@@ -33,7 +33,7 @@ class Nsga2Options(Options):
 
 
 class Nsga2:
-    """Ranges get simulated binary crossover and polynomial mutation. Choices are redrawn, features flipped."""
+    """Simulated binary crossover and polynomial mutation for ranges; choices are redrawn, features flip."""
 
     Options = Nsga2Options
     several_objectives = True

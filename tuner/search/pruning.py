@@ -38,7 +38,7 @@ class Pruner:
         finished = [
             trial.outcome
             for trial in trials
-            if trial.outcome.status == "finished" and trial.outcome.fold_scores
+            if trial.outcome.fold_scores and trial.outcome.status == "finished"
         ]
         if len(finished) < FEWEST_LEADERS:
             return None

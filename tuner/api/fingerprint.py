@@ -1,0 +1,122 @@
+"""Fingerprints of a user's function: of the code that it runs, and of the values that this code names."""
+
+import inspect
+import site
+import sysconfig
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from numbers import Number
+from types import CodeType, FunctionType, MethodType, ModuleType
+from typing import Any, NamedTuple
+
+from tuner.store.layout import digest
+
+LIBRARY_FOLDERS = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
+
+
+class Fingerprint(NamedTuple):
+    code: str  # with a partial's arguments, and whatever of the user's own it calls
+    values: str  # the numbers, text and arrays among its globals, closures, defaults and attributes
+
+
+def fingerprint_of(function: Callable[..., Any]) -> Fingerprint:
+    """Neither sees into files, lists or dicts: a function may well be filling those itself."""
+    walk = _Walk()
+    walk.visit(function)
+    return Fingerprint(digest(walk.code), digest(walk.values))
+
+
+class _Walk:
+    def __init__(self) -> None:
+        self.code: list[Any] = []
+        self.values: list[Any] = []
+        self._visited: dict[int, Any] = {}  # holds each object, so that no other can take its id
+
+    def visit(self, thing: Any) -> None:
+        if (value := _value_of(thing)) is not None:
+            self.values.append(value)
+            return
+        if id(thing) in self._visited:
+            return
+        self._visited[id(thing)] = thing
+        for part in self._parts(thing):
+            self.visit(part)
+
+    def _parts(self, thing: Any) -> list[Any]:
+        """Note the code of `thing`, and give what it leads to."""
+        if isinstance(thing, partial):
+            arguments = [*enumerate(thing.args), *sorted(thing.keywords.items())]
+            self.code.append([(name, _value_of(value)) for name, value in arguments])
+            return [thing.func, *(value for _, value in arguments)]
+        if isinstance(thing, MethodType):
+            return [thing.__func__, thing.__self__]
+        if isinstance(thing, property):
+            return [thing.fget]
+        if isinstance(thing, FunctionType) and not thing.__code__.co_filename.startswith(LIBRARY_FOLDERS):
+            self.code.append(_instructions(thing.__code__))
+            return list(_named_by(thing))
+        if isinstance(thing, type) and _is_users(inspect.getmodule(thing)):
+            return [*thing.__bases__, *filter(_is_method, vars(thing).values())]
+        if _is_users(inspect.getmodule(type(thing))):
+            return [type(thing), *getattr(thing, "__dict__", {}).values()]
+        if isinstance(thing, FunctionType | type) or inspect.isbuiltin(thing):
+            self.code.append(thing.__qualname__)
+        return [thing.__wrapped__] if callable(thing) and hasattr(thing, "__wrapped__") else []
+
+
+def _instructions(code: CodeType) -> list[Any]:
+    """Without comments and line numbers, so that only a change in what it does counts."""
+    constants = [_instructions(each) if isinstance(each, CodeType) else _text_of(each) for each in code.co_consts]
+    return [code.co_code.hex(), code.co_names, code.co_varnames, constants]
+
+
+def _text_of(constant: Any) -> str:
+    """A set's order differs between processes."""
+    return repr(sorted(map(repr, constant)) if isinstance(constant, frozenset) else constant)
+
+
+def _named_by(function: FunctionType) -> Iterator[Any]:
+    names = list(_names_in(function.__code__))
+    named = [function.__globals__[name] for name in names if name in function.__globals__]
+    for cell in function.__closure__ or ():
+        with suppress(ValueError):  # not yet assigned
+            named.append(cell.cell_contents)
+    for thing in [*named, *(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]:
+        if not isinstance(thing, ModuleType):
+            yield thing
+        elif _is_users(thing):
+            yield from (vars(thing)[name] for name in names if name in vars(thing))
+
+
+def _names_in(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names_in(constant)
+
+
+def _is_users(module: ModuleType | None) -> bool:
+    if module is None:
+        return False
+    path = getattr(module, "__file__", None)
+    return not path.startswith(LIBRARY_FOLDERS) if path else module.__name__ == "__main__"
+
+
+def _is_method(member: Any) -> bool:
+    return isinstance(member, FunctionType | staticmethod | classmethod | property)
+
+
+def _value_of(thing: Any) -> str | None:
+    """None for what is not plain data."""
+    if thing is None or isinstance(thing, Number | str | bytes):
+        return repr(thing)
+    if isinstance(thing, tuple):
+        parts = [_value_of(part) for part in thing]
+        return None if None in parts else repr(parts)
+    if hasattr(type(thing), "__array__"):
+        import joblib
+
+        with suppress(Exception):  # it holds something that cannot be pickled
+            return joblib.hash(thing)
+    return None

@@ -1,0 +1,107 @@
+"""Which stored version a named `minimize` may continue: only one whose trials its function still gives."""
+
+import math
+import statistics
+from collections.abc import Sequence
+from contextlib import closing
+from itertools import count, takewhile
+from typing import NamedTuple
+
+from tuner.api.fingerprint import Fingerprint
+from tuner.api.single_search import SingleSearch
+from tuner.search.loop import Evaluate
+from tuner.search.resume import settled
+from tuner.store.journal import read_journal
+from tuner.store.layout import Store, Version, digest
+from tuner.trial import FINAL, Outcome, Trial, best_trial
+
+VERSIONS_CHECKED = 3  # the latest ones
+ROUNDING = 1e-9  # relative: sums on another number of threads differ by less
+NOISY_CALLS = 4
+NOISY_DEVIATIONS = 8  # of so few calls. An unchanged function lies further off about once in 170 times
+
+
+class Resumption(NamedTuple):
+    version: Version
+    trials: int  # that the journal answers
+    note: str | None
+
+
+def find_version(
+    store: Store, study: str, search: SingleSearch, fingerprint: Fingerprint, evaluate: Evaluate
+) -> Resumption:
+    """The latest version that passes the check, or else a new one."""
+
+    def numbered(number: int) -> Version:
+        return Version(store, study, digest([search.identity, fingerprint.code, number]))
+
+    earlier = list(takewhile(lambda version: version.journal_path.exists(), map(numbered, count())))
+    check = _Check(evaluate)
+    for version in reversed(earlier[-VERSIONS_CHECKED:]):
+        trials = settled(read_journal(version.journal_path).get((search.name, FINAL), []))
+        if not trials:
+            return Resumption(version, 0, None)
+        names_same_values = version.typed_header.entries[search.name].code == code_label(fingerprint)
+        if evidence := check.evidence(trials, names_same_values):
+            answered = len(trials[: search.budget.trials])
+            return Resumption(version, answered, f"Resuming {study!r} from {answered:,} trials: {evidence}.")
+    note = None
+    if earlier:
+        note = f"Starting {study!r} afresh: the function no longer gives the values of its earlier trials."
+    elif study in store.studies():
+        note = f"Starting {study!r} afresh: the code or the settings differ from those of its earlier trials."
+    return Resumption(numbered(len(earlier)), 0, note)
+
+
+def code_label(fingerprint: Fingerprint) -> str:
+    return f"{fingerprint.code}-{fingerprint.values}"
+
+
+class _Check:
+    """Calls the function on journalled trials, since no fingerprint sees all that it reads."""
+
+    def __init__(self, evaluate: Evaluate) -> None:
+        self._evaluate = evaluate
+        self._calls: dict[tuple[str, bytes], list[Outcome]] = {}
+
+    def evidence(self, trials: Sequence[Trial], names_same_values: bool) -> str | None:
+        """Why these trials still hold, or None if they do not."""
+        best = best_trial(trials)
+        if best is None:
+            fails_alike = self._outcomes(trials[0], 1)[0].error == trials[0].outcome.error
+            return "the first still fails in the same way" if fails_alike else None
+        # The first is checked first, since with noise the best is the luckiest.
+        first = next(trial for trial in trials if trial.outcome.status == "finished")
+        for trial in (first, best):
+            [again] = self._outcomes(trial, 1)
+            if again.error is not None:
+                return None
+            if not all(map(_is_close, _numbers(again), _numbers(trial.outcome))):
+                if names_same_values and _is_within_noise(trial.outcome, self._outcomes(trial, NOISY_CALLS)):
+                    return "the function is noisy, and the value that was checked is within its noise"
+                return None
+        return "the function gives the same values for the first and the best"
+
+    def _outcomes(self, trial: Trial, calls: int) -> list[Outcome]:
+        made = self._calls.setdefault(trial.candidate.key, [])
+        with closing(self._evaluate([trial.candidate] * (calls - len(made)))) as outcomes:
+            made += outcomes
+        return made[:calls]
+
+
+def _numbers(outcome: Outcome) -> Sequence[float]:
+    return outcome.values or [outcome.loss]
+
+
+def _is_close(one: float, other: float) -> bool:
+    return math.isclose(one, other, rel_tol=ROUNDING)
+
+
+def _is_within_noise(journalled: Outcome, fresh: Sequence[Outcome]) -> bool:
+    if any(outcome.error for outcome in fresh):
+        return False
+    for old, *new in zip(_numbers(journalled), *map(_numbers, fresh), strict=True):
+        mean = statistics.fmean(new)
+        if not _is_close(old, mean) and abs(old - mean) > NOISY_DEVIATIONS * statistics.stdev(new):
+            return False
+    return True
