@@ -14,7 +14,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from tables import loans, study
 
 import tuner
-from tuner.api.estimator_objective import EstimatorObjective
+from tuner.api.compiled_folds import CompiledFolds
 
 
 def test_run_returns_trials_a_pipeline_and_a_display(tmp_path):
@@ -47,11 +47,13 @@ def test_minimize_resumes_by_name_and_only_by_name(tuner_command):
 
     for trials in (10, 25):
         tuner.minimize(function, SPACE, trials=trials, name="f")
-    assert len(calls) == len(set(calls)) == 25
+    assert len(set(calls)) == 25
+    assert len(calls) <= 25 + 2  # the first and the best are checked
+    calls.clear()
     for _ in range(2):
         tuner.minimize(function, SPACE, trials=10)
-    assert len(calls) == 45
-    assert "Winner: tpe" in tuner_command("show", "f").out
+    assert len(calls) == 20
+    assert "Winner: auto" in tuner_command("show", "f").out
     assert "tuned a function" in tuner_command("export", "f", "--out", "e", status=2).err
 
 
@@ -71,7 +73,7 @@ def test_minimize_resumes_by_name_and_only_by_name(tuner_command):
 )
 def test_the_compiled_path_gives_grid_search_cvs_scores(estimator, grid, load, scoring):
     X, y = load(return_X_y=True)
-    assert EstimatorObjective(estimator, X, y, [(np.arange(len(y)),) * 2], scoring, list(grid)).is_compiled
+    assert CompiledFolds.if_possible(estimator, X, y, [(np.arange(len(y)),) * 2], scoring, list(grid))
     ours = tuner.SearchCV(estimator, grid, optimizer="grid", scoring=scoring).fit(X, y)
     theirs = GridSearchCV(estimator, grid, scoring=scoring).fit(X, y)
     assert ours.best_params_ == theirs.best_params_

@@ -21,7 +21,7 @@ class Fingerprint(NamedTuple):
 
 
 def fingerprint_of(function: Callable[..., Any]) -> Fingerprint:
-    """Neither sees into files, lists or dicts: a function may well be filling those itself."""
+    """Neither sees the data in files, lists or dicts: a function may well be filling those itself."""
     walk = _Walk()
     walk.visit(function)
     return Fingerprint(digest(walk.code), digest(walk.values))
@@ -33,15 +33,15 @@ class _Walk:
         self.values: list[Any] = []
         self._visited: dict[int, Any] = {}  # holds each object, so that no other can take its id
 
-    def visit(self, thing: Any) -> None:
-        if (value := _value_of(thing)) is not None:
-            self.values.append(value)
-            return
-        if id(thing) in self._visited:
-            return
-        self._visited[id(thing)] = thing
-        for part in self._parts(thing):
-            self.visit(part)
+    def visit(self, function: Callable[..., Any]) -> None:
+        waiting: list[Any] = [function]
+        while waiting:
+            thing = waiting.pop()
+            if (value := _value_of(thing)) is not None:
+                self.values.append(value)
+            elif id(thing) not in self._visited:
+                self._visited[id(thing)] = thing
+                waiting += self._parts(thing)
 
     def _parts(self, thing: Any) -> list[Any]:
         """Note the code of `thing`, and give what it leads to."""
@@ -49,6 +49,8 @@ class _Walk:
             arguments = [*enumerate(thing.args), *sorted(thing.keywords.items())]
             self.code.append([(name, _value_of(value)) for name, value in arguments])
             return [thing.func, *(value for _, value in arguments)]
+        if isinstance(thing, dict | list | tuple):
+            return list(filter(callable, thing.values() if isinstance(thing, dict) else thing))
         if isinstance(thing, MethodType):
             return [thing.__func__, thing.__self__]
         if isinstance(thing, property):
@@ -67,7 +69,9 @@ class _Walk:
 
 def _instructions(code: CodeType) -> list[Any]:
     """Without comments and line numbers, so that only a change in what it does counts."""
-    constants = [_instructions(each) if isinstance(each, CodeType) else _text_of(each) for each in code.co_consts]
+    constants = [
+        _instructions(each) if isinstance(each, CodeType) else _text_of(each) for each in code.co_consts
+    ]
     return [code.co_code.hex(), code.co_names, code.co_varnames, constants]
 
 

@@ -39,12 +39,13 @@ def find_version(
     check = _Check(evaluate)
     for version in reversed(earlier[-VERSIONS_CHECKED:]):
         trials = settled(read_journal(version.journal_path).get((search.name, FINAL), []))
+        trials = trials[: search.budget.trials]
         if not trials:
             return Resumption(version, 0, None)
         names_same_values = version.typed_header.entries[search.name].code == code_label(fingerprint)
         if evidence := check.evidence(trials, names_same_values):
-            answered = len(trials[: search.budget.trials])
-            return Resumption(version, answered, f"Resuming {study!r} from {answered:,} trials: {evidence}.")
+            said = f"Resuming {study!r} from {len(trials):,} trials: {evidence}."
+            return Resumption(version, len(trials), said)
     note = None
     if earlier:
         note = f"Starting {study!r} afresh: the function no longer gives the values of its earlier trials."

@@ -79,7 +79,14 @@ class SingleSearch:
         )
         evaluate = sparing(evaluate, journalled)
         return search(
-            self.space, optimizer, evaluate, self.budget, settled(journalled), on_trial, self.pruner, self.signs
+            self.space,
+            optimizer,
+            evaluate,
+            self.budget,
+            settled(journalled),
+            on_trial,
+            self.pruner,
+            self.signs,
         )
 
     def run_in_store(

@@ -7,7 +7,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from numbers import Integral
 from time import perf_counter
-from typing import Any, Literal
+from typing import Literal
 
 from tuner.errors import Halted, InputError, TunerError
 from tuner.optimizers import Optimizer
@@ -57,10 +57,6 @@ class SearchRun:
             return trial
         error, count = Counter(trial.outcome.error for trial in self.trials).most_common(1)[0]
         raise TunerError(f"all {len(self.trials):,} trials failed, {count:,} of them with {error}")
-
-    def summary(self) -> dict[str, Any]:
-        counts = {"trials": len(self.trials), "failed": sum(trial.failed for trial in self.trials)}
-        return {**counts, "ending": self.ending, "search_score": self.best.outcome.score}
 
 
 def search(
