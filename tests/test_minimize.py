@@ -25,7 +25,7 @@ def no_mlflow(tmp_path, monkeypatch):
             return lambda *arguments, **keywords: None
 
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("tuner.store.recording.Mirror", Absent)
+    monkeypatch.setattr("tuner.study.recording.Mirror", Absent)
 
 
 def parabola(x, at=2.0):

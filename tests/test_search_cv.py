@@ -131,7 +131,9 @@ def test_it_logs_to_a_store_and_leaves_nothing_under_autolog(tmp_path, monkeypat
         search.fit(X, y)
     finally:
         mlflow.sklearn.autolog(disable=True)
-    assert not (tmp_path / "users.db").exists()
+    client = mlflow.MlflowClient()
+    runs = client.search_runs([experiment.experiment_id for experiment in client.search_experiments()])
+    assert sorted(run.info.run_name for run in runs) == ["pso", *(f"pso final #{n}" for n in range(4))]
     stored = tuner.load("cv", store=tmp_path / "store")
     assert stored.trials["score"].tolist() == search.cv_results_["mean_test_score"].tolist()
     assert set(stored.trials["standardscaler"]) == {"StandardScaler()", "passthrough"}

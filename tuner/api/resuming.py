@@ -42,7 +42,7 @@ def find_version(
         trials = trials[: search.budget.trials]
         if not trials:
             return Resumption(version, 0, None)
-        names_same_values = version.typed_header.entries[search.name].code == code_label(fingerprint)
+        names_same_values = version.header.entries[search.name].code == code_label(fingerprint)
         if evidence := check.evidence(trials, names_same_values):
             said = f"Resuming {study!r} from {len(trials):,} trials: {evidence}."
             return Resumption(version, len(trials), said)

@@ -291,7 +291,9 @@ def _raise_the_cause(failed: Trial, objective: EstimatorObjective) -> None:
         objective(failed.candidate)
     except ValueError as error:
         if objective.routed.fit:
-            raise ValueError(f"Every candidate failed, given {', '.join(objective.routed.fit)}: {error}") from error
+            raise ValueError(
+                f"Every candidate failed, given {', '.join(objective.routed.fit)}: {error}"
+            ) from error
         raise
 
 

@@ -97,7 +97,7 @@ class SingleSearch:
         as_stored: Callable[[Trial], Trial] = lambda trial: trial,
     ) -> tuple[SearchRun, Version]:
         """Journal every trial and copy it to MLflow. The version that comes back keeps this run's result."""
-        from tuner.store.recording import recording
+        from tuner.study.recording import recording
 
         with recording(version, self._header(version, subject)) as record:
             keep = partial(record.record, self.name, FINAL)
