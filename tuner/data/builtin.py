@@ -29,6 +29,12 @@ BUILTINS = {
     "simulated-bank-failure": Builtin(
         simulated.bank_failure, "Simulated data: 400 banks over four quarters, 12 ratios, 60 failures."
     ),
+    "simulated-call-reports": Builtin(
+        simulated.call_reports, "Simulated data: quarterly reports of 600 banks, 2005-2014, through a crisis."
+    ),
+    "simulated-failure-list": Builtin(
+        simulated.failure_list, "Simulated data: the failures among the banks of simulated-call-reports."
+    ),
     "simulated-soundness": Builtin(
         simulated.soundness, "Simulated data: 30 countries, 2008-2023, 12 Financial Soundness Indicators."
     ),

@@ -107,6 +107,66 @@ def eps(seed: int = 0, banks: int = 40) -> pd.DataFrame:
     return frame[random.random(len(frame)) >= 0.03].reset_index(drop=True)
 
 
+def call_reports(seed: int = 0) -> pd.DataFrame:
+    """Quarterly reports of 600 banks from 2005 to 2014, keyed as the FDIC's are. They have no label.
+
+    A crisis from 2008 to 2011 sours loans, most at banks with many `construction_loans`. Losses wear down
+    `leverage_ratio`, and a bank with little of it is soon closed. Other banks leave by merging.
+    `liquid_assets` and `net_interest_margin` are noise.
+    """
+    return _banking_crisis(seed)[0]
+
+
+def failure_list(seed: int = 0) -> pd.DataFrame:
+    """The failures among the banks of `call_reports` until 2014, and five banks that were only assisted."""
+    return _banking_crisis(seed)[1]
+
+
+def _banking_crisis(seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+    random = np.random.default_rng(seed)
+    quarters = pd.period_range("2005Q1", "2014Q4", freq="Q")
+    shape = (600, len(quarters))
+    stress = np.exp(-(((np.arange(len(quarters)) - 19) / 6) ** 2))  # peaks in 2009Q4
+    construction = 9 * np.exp(0.5 * _persistent(random, shape, 0.99).clip(-3, 3))
+    soured = (0.4 * _persistent(random, shape, 0.93)).clip(max=2) + stress * np.log1p(construction / 4)
+    bad_loans = 1.2 * np.exp(soured)
+    roa = 1.6 - 0.6 * bad_loans + 0.4 * _persistent(random, shape, 0.5)
+    usual = 9.5 * np.exp(0.15 * _shocks(random, shape[0]))
+    leverage = np.tile(usual[:, None], shape[1])
+    for now in range(1, shape[1]):
+        before = leverage[:, now - 1]
+        leverage[:, now] = before + 0.3 * roa[:, now].clip(max=0) + 0.05 * (usual - before)
+        leverage[:, now] += 0.3 * _shocks(random, shape[0])
+
+    closed = random.random(shape) < 0.0003 + 0.6 / (1 + np.exp(1.5 * (leverage - 2).clip(max=20)))
+    leaves = closed | (random.random(shape) < 0.005)  # in the quarter after the report
+    leaves[:, -1] = True
+    last = leaves.argmax(axis=1)
+    reports = _panel("bank", shape[0], "REPDTE", quarters.end_time.normalize().tolist())
+    reports = reports.rename(columns={"bank": "NAME"})
+    reports.insert(0, "CERT", np.repeat(1000 + 7 * np.arange(shape[0]), shape[1]))
+    ratios = {
+        "leverage_ratio": leverage,
+        "npl_ratio": bad_loans,
+        "construction_loans": construction,
+        "roa": roa,
+        "liquid_assets": 20 * np.exp(0.25 * _persistent(random, shape, 0.9)),
+        "net_interest_margin": 3.6 * np.exp(0.15 * _persistent(random, shape, 0.9)),
+    }
+    for name, values in ratios.items():
+        reports[name] = _with_gaps(random, values.ravel().round(3), 0.002)
+
+    failed = np.flatnonzero(closed[np.arange(shape[0]), last] & (last < shape[1] - 1))
+    assisted = np.flatnonzero(last == shape[1] - 1)[:5]
+    events = reports.iloc[np.r_[failed * shape[1] + last[failed], assisted * shape[1] + 16]]
+    failures = events[["CERT", "NAME"]].assign(
+        FAILDATE=events["REPDTE"] + pd.to_timedelta(random.integers(10, 85, len(events)), "D"),
+        RESTYPE=np.repeat(["FAILURE", "ASSISTANCE"], [len(failed), len(assisted)]),
+    )
+    reported = (np.arange(shape[1]) <= last[:, None]).ravel()
+    return reports[reported].reset_index(drop=True), failures.sort_values("FAILDATE", ignore_index=True)
+
+
 def _panel(entity: str, count: int, time: str, periods: Sequence[object]) -> pd.DataFrame:
     names = [f"Simulated {entity} {number:0{len(str(count))}}" for number in range(1, count + 1)]
     return pd.MultiIndex.from_product([names, list(periods)], names=[entity, time]).to_frame(index=False)
