@@ -1,61 +1,95 @@
-"""The same study on local threads and on a Dask cluster, at three sizes of a simulated table.
+"""How much of a Dask cluster a study keeps busy, and what Dask costs. The tables are simulated.
 
-python benchmarks/cluster.py [--address tcp://HOST:8786] [--workers N] [--rows 200 1000 4000] [--trials 200]
+python benchmarks/cluster.py [busy] [overhead] [--workers 32]
 
-Without an address it starts a cluster on loopback with as many workers as the local run has threads,
-which measures what Dask costs. What more machines gain needs a real cluster's address.
+`busy` starts workers on loopback and tunes a model that only sleeps, so it needs few cores. `overhead` runs
+one study on local threads and on as many loopback workers.
 """
 
 import argparse
 import sys
 import tempfile
 import time
-from contextlib import ExitStack
 from pathlib import Path
 
+import numpy as np
+from common import print_table
 from joblib import cpu_count
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 import durability as checks
 
 OUTER_FOLDS = 5
+SLEEPER = """
+import time
+from sklearn.linear_model import Ridge
+
+class Sleeper(Ridge):
+    def fit(self, X, y):
+        started = time.time()
+        time.sleep(0.5)
+        with open("naps.txt", "a") as naps:
+            print(started, time.time(), file=naps)
+        return super().fit(X, y)
+"""
 
 
-def timed_run(folder, rows, trials, *arguments):
-    """The whole process's seconds, and the version it stored."""
-    study = checks.write_study(folder, {"model": "svm", "trials": trials}, rows=rows, outer=OUTER_FOLDS)
+def timed_run(study, *arguments):
     started = time.perf_counter()
-    with checks.running(study, "--set", "validation.inner.folds=5", *arguments) as process:
+    with checks.running(study, "--set", "validation.inner.folds=3", *arguments) as process:
         _, errors = process.communicate()
     if process.returncode:
         sys.exit(errors)
-    return time.perf_counter() - started, checks.version_of(study)
+    return time.perf_counter() - started
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--address", help="a running scheduler (default: start one on loopback)")
-    parser.add_argument("--workers", type=int, default=cpu_count(), help="local threads, and workers started")
-    parser.add_argument("--rows", type=int, nargs="+", default=[200, 1000, 4000])
-    parser.add_argument("--trials", type=int, default=200, help="in each fold")
-    arguments = parser.parse_args()
-    with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        address = arguments.address or stack.enter_context(checks.dask_cluster(folder, arguments.workers))[0]
-        ways = {"local": ("--jobs", arguments.workers), "cluster": ("--cluster", address)}
-        for way, options in ways.items():  # so that neither pays for compiling, or for a worker's imports
-            timed_run(folder / f"warm-{way}", 200, 40, *options)
+def busy(folder, workers):
+    """The workers' sleeping time, as a share of all of their time from the first fit to the last."""
+    (folder / "sleeper.py").write_text(SLEEPER)
+    space = {"alpha": {"low": 0.01, "high": 100, "log": True}}
+    sleeper = {"model": "sleeper:Sleeper", "space": space, "select_features": False}
+    studies = {
+        "warm-up": [{**sleeper, "optimizer": "random", "trials": 2 * workers}],
+        "one PSO search of 120 trials": [{**sleeper, "optimizer": "pso", "trials": 120}],
+        "one TPE search of 120 trials": [{**sleeper, "optimizer": "tpe", "trials": 120}],
+        "three searches of 40 trials": [
+            {**sleeper, "optimizer": name, "trials": 40} for name in ("pso", "tpe", "random")
+        ],
+    }
+    rows = []
+    with checks.dask_cluster(folder, workers) as (address, *_):
+        for number, (name, searches) in enumerate(studies.items()):
+            (folder / "naps.txt").unlink(missing_ok=True)
+            outer = OUTER_FOLDS if number else 0
+            study = checks.write_study(folder, *searches, name=f"study-{number}", target="risk", outer=outer)
+            seconds = timed_run(study, "--cluster", address)
+            starts, ends = np.loadtxt(folder / "naps.txt")[:-1].T  # the last is the winner's, on this machine
+            share = (ends - starts).sum() / workers / (ends.max() - starts.min())
+            rows.append([name, workers, f"{len(starts):,}", f"{seconds:.0f} s", f"{share:.0%}"])
+    print_table(["Study", "Workers", "Fits", "Whole command", "Busy"], rows[1:])
 
-        print(f"PSO-SVM, {OUTER_FOLDS + 1} folds of {arguments.trials} trials, simulated tables\n")
-        print("| rows | local, s | cluster, s | local / cluster | same trials |\n|---:|---:|---:|---:|---|")
-        for rows in arguments.rows:
-            (local, ours), (cluster, theirs) = (
-                timed_run(folder / f"{way}-{rows}", rows, arguments.trials, *options)
-                for way, options in ways.items()
+
+def overhead(folder, workers):
+    rows = []
+    with checks.dask_cluster(folder, cpu_count()) as (address, *_):
+        for size in (100, 200, 2000):  # the first pays for the workers' imports
+            search = {"model": "svm", "trials": 100}
+            local, remote = (
+                checks.write_study(folder / f"{way}-{size}", search, rows=size, outer=OUTER_FOLDS)
+                for way in "lr"
             )
-            same = "yes" if checks.trials_of(ours) == checks.trials_of(theirs) else "NO"
-            print(f"| {rows:,} | {local:.1f} | {cluster:.1f} | {local / cluster:.2f} | {same} |", flush=True)
+            seconds = timed_run(local), timed_run(remote, "--cluster", address)
+            same = checks.trials_of(checks.version_of(local)) == checks.trials_of(checks.version_of(remote))
+            rows.append([f"{size:,}", *(f"{each:.1f} s" for each in seconds), "yes" if same else "NO"])
+    print_table(["Rows", "Local", "Cluster", "Same trials"], rows[1:])
 
 
 if __name__ == "__main__":
-    main()
+    parts = {"busy": busy, "overhead": overhead}
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("parts", nargs="*", default=list(parts))
+    parser.add_argument("--workers", type=int, default=32)
+    arguments = parser.parse_args()
+    for part in arguments.parts:
+        with tempfile.TemporaryDirectory() as scratch:
+            parts[part](Path(scratch), arguments.workers)

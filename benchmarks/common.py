@@ -7,7 +7,8 @@ import tempfile
 import time
 from pathlib import Path
 
-SHARED = Path(__file__).resolve().parents[2] / "shared"
+# The public tables, which docs/performance.md says how to get.
+SHARED = Path(os.environ.get("BANK_TUNER_TABLES") or Path(__file__).resolve().parents[2] / "shared")
 DATA = SHARED / "data"
 
 

@@ -1,46 +1,121 @@
-"""Time and peak memory of each command as a simulated table or a search grows tenfold.
+"""Time and peak memory of each feature, through the command and through Python, on simulated tables.
 
-python benchmarks/growth.py
+python benchmarks/growth.py [shapes] [panels] [features]
 """
 
+import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import tomli_w
-from common import print_table, run_tuner
+from common import print_table, run_tuner, seconds_of
+from scipy.special import expit
 
-# rows, features, trials
-SIZES = [(500, 20, 100), (5000, 20, 100), (500, 200, 100), (500, 20, 1000)]
-LARGE = (100_000, 20, 20)  # trees only
+import tuner
+
+QUARTERS = 40
+# rows, features, whether the target is a number
+SHAPES = [(300, 15, False), (3000, 40, False), (200, 5000, False), (20_000, 40, True), (300_000, 40, False)]
 
 
-def measure(model, rows, features, trials):
-    random = np.random.default_rng(0)
+def table(rows, features, numbers=False, seed=0):
+    random = np.random.default_rng(seed)
     X = random.standard_t(4, (rows, features)).round(4)
-    failed = X[:, 0] - X[:, 1] + X[:, 2] * X[:, 3] + random.normal(size=rows) > 1
-    study = {
-        "baselines": ["linear"],
-        "data": {"path": "t.csv", "target": "failed"},
-        "validation": {"inner": {"folds": 5}},
-        "search": [{"name": "it", "model": model, "trials": trials}],
+    risk = X[:, 0] - X[:, 1] + X[:, 2] * X[:, 3] + np.sin(2 * X[:, 4]) + random.normal(size=rows)
+    return pd.DataFrame(X).add_prefix("x").assign(y=risk.round(4) if numbers else (risk > 1) * 1)
+
+
+def panel(reports):
+    """Quarterly reports of 16 persistent ratios, and a list in which about one bank in twenty fails."""
+    random, banks = np.random.default_rng(0), reports // QUARTERS
+    ratios = random.normal(size=(banks, 1, 16)) + 0.2 * random.normal(size=(banks, QUARTERS, 16)).cumsum(
+        axis=1
+    )
+    fails = random.random((banks, QUARTERS)) < expit(1.2 * ratios[..., 0] - 0.8 * ratios[..., 1] - 8.2)
+    last = np.where(fails.any(axis=1), fails.argmax(axis=1), QUARTERS)
+    dates = pd.date_range("2005-03-31", periods=QUARTERS + 2, freq="QE")
+    bank, quarter = np.divmod(np.arange(banks * QUARTERS), QUARTERS)
+    frame = (
+        pd.DataFrame(ratios.reshape(-1, 16).round(4))
+        .add_prefix("ratio")
+        .assign(bank=bank, date=dates[quarter])
+    )
+    failed = np.flatnonzero(last < QUARTERS)
+    return frame[quarter <= last[bank]], pd.DataFrame({"bank": failed, "failed_on": dates[last[failed] + 1]})
+
+
+def timed(folder, command):
+    seconds, megabytes, _ = run_tuner(*command.split(), cwd=folder)
+    return f"{seconds:.1f} s, {megabytes:,.0f} MB"
+
+
+def shapes(folder):
+    """The study that `init` writes, and its model on fresh rows."""
+    rows = []
+    for number, (count, features, numbers) in enumerate(SHAPES):
+        table(count, features, numbers).to_parquet(folder / f"t{number}.parquet")
+        times = [timed(folder, f"init t{number}.parquet --target y"), timed(folder, f"run t{number}.toml")]
+        result = tuner.load(f"t{number}", store=folder / "mlruns")
+        estimate = result.table.loc[result.winner, "estimate"]
+        rows.append([f"{count:,}", f"{features:,}", *times, f"{result.summary['metric']} {estimate:.3f}"])
+    print_table(["Rows", "Features", "init", "run", "Estimate"], rows)
+
+
+def panels(folder):
+    commands = {
+        "init": "init reports.parquet --target fails --within 4 --set events.path=failures.csv",
+        "run": "run reports.toml",
+        "compare": "compare reports",
+        "report": "report reports",
+        "export": "export reports --out best",
+        "predict, every row": "predict best reports.parquet --out all.csv",
+        "watchlist with reasons": "predict best reports.parquet --latest --top 50 --reasons 3",
+        "evaluate": "evaluate best later.parquet",
     }
-    commands = ["run s.toml", "compare s", "report s", "export s --search it --out e", "predict e t.csv"]
-    with tempfile.TemporaryDirectory() as folder:
-        pd.DataFrame(X).add_prefix("x").assign(failed=failed).to_csv(Path(folder, "t.csv"), index=False)
-        Path(folder, "s.toml").write_text(tomli_w.dumps(study))
-        measured = [run_tuner(*command.split(), cwd=folder) for command in commands]
-    return [
-        model,
-        f"{rows:,}",
-        features,
-        f"{trials:,}",
-        *(f"{s:.1f} s, {mb:.0f} MB" for s, mb, _ in measured),
-    ]
+    columns = {}
+    for size in (100_000, 1_000_000):
+        (own := folder / str(size)).mkdir()
+        reports, failures = panel(size)
+        reports.to_parquet(own / "reports.parquet")
+        reports.assign(bank=reports.bank + size).to_parquet(own / "later.parquet")  # as if other banks
+        pd.concat([failures, failures.assign(bank=failures.bank + size)]).to_csv(
+            own / "failures.csv", index=False
+        )
+        columns[f"{len(reports):,} reports"] = [timed(own, command) for command in commands.values()]
+    print_table(["Command", *columns], zip(commands, *columns.values(), strict=True))
+
+
+def features(folder):
+    """In Python, with the imports already paid for."""
+    studies = {
+        "default study, with its blend": {"search": "auto"},
+        "front of an SVM": {"search": [{"model": "svm", "front": True, "trials": 100}], "baselines": []},
+        "five repeats of a tree search": {
+            "search": [{"model": "tree", "trials": 100}],
+            "baselines": [],
+            "repeats": 5,
+        },
+    }
+    columns = {}
+    for count in (300, 300, 3000):  # the first pays for the imports
+        frame, new, times = table(count, 20, seed=len(columns)), table(10_000, 20, seed=9), {}
+        for number, (name, settings) in enumerate(studies.items()):
+            study = {"name": f"s{number}", "data": {"target": "y"}, **settings}
+            times[name] = seconds_of(lambda s=study, f=frame: tuner.run(s, f, store=folder))
+        result = tuner.load("s0", store=folder)
+        times["export"] = seconds_of(lambda r=result: r.export(folder / "best", force=True))
+        times["predict 10,000 rows"] = seconds_of(lambda r=result, n=new: r.predict(n))
+        times["top 50 of them, with reasons"] = seconds_of(
+            lambda r=result, n=new: r.predict(n, top=50, reasons=3)
+        )
+        times["report"] = seconds_of(lambda r=result: r.report(folder / "report.html"))
+        columns[f"{count:,} rows"] = [f"{seconds:.1f} s" for seconds in times.values()]
+    print_table(["In Python", *columns], zip(times, *columns.values(), strict=True))
 
 
 if __name__ == "__main__":
-    cases = [*(("svm", *size) for size in SIZES), *(("tree", *size) for size in (*SIZES, LARGE))]
-    columns = ["Model", "Rows", "Features", "Trials", "run", "compare", "report", "export", "predict"]
-    print_table(columns, (measure(*case) for case in cases))
+    parts = {"shapes": shapes, "panels": panels, "features": features}
+    for part in sys.argv[1:] or parts:
+        with tempfile.TemporaryDirectory() as scratch:
+            parts[part](Path(scratch))

@@ -18,7 +18,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 import durability as checks
 
 TRIALS = 100
-LINES = 3 * TRIALS  # two outer folds, and all rows
+LINES = 3 * (TRIALS + 1)  # of the search and a baseline, in two outer folds and on all rows
 
 
 def wait_for_lines(study, lines, process):
@@ -52,12 +52,14 @@ def stage(study):
 
 def try_optimizer(optimizer, kills, chance, folder):
     search = checks.tree_search(optimizer, TRIALS)
-    unbroken = checks.write_study(folder / optimizer, search, baselines=["dummy"])
+    unbroken = checks.write_study(folder / optimizer, search, baselines=["linear"], blend=True)
     start_up, ending = run_unbroken(unbroken)
     stages, faults, attempt = Counter(), 0, 0
     while stages.total() < kills:
         attempt += 1
-        study = checks.write_study(folder / f"{optimizer}-{attempt}", search, baselines=["dummy"])
+        study = checks.write_study(
+            folder / f"{optimizer}-{attempt}", search, baselines=["linear"], blend=True
+        )
         among_trials = [(chance.randrange(1, LINES), 0.002)] * 3
         lines, longest = chance.choice([(0, start_up), *among_trials, (LINES, ending)])
         delay = chance.uniform(0, longest)

@@ -1,4 +1,4 @@
-"""Every speed target, side by side in one run, with both sides on all cores. Run nothing else meanwhile.
+"""Speed against other libraries, side by side and both on all cores. Run nothing else meanwhile.
 
     python benchmarks/speed.py [process] [candidates] [anfis] [search-cv] [overhead]
 
@@ -11,12 +11,13 @@ import sys
 import tempfile
 import time
 import warnings
+from dataclasses import replace
 from pathlib import Path
 from statistics import median
 
 import numpy as np
 import pandas as pd
-from common import DATA, SHARED, print_table, run_process, run_tuner, seconds_of
+from common import DATA, print_table, run_process, run_tuner, seconds_of
 from joblib import Parallel, delayed
 from scipy.stats import loguniform
 from sklearn.model_selection import RandomizedSearchCV, cross_val_score
@@ -25,10 +26,11 @@ from sklearn.preprocessing import MinMaxScaler
 from sklearn.svm import SVC
 
 import tuner
+from tuner.evaluation.held_out import HeldOut
 from tuner.execution.attempts import numerical_work
 from tuner.execution.workers import Workers
-from tuner.search.guidance import Plain
-from tuner.search.objective import Objective
+from tuner.models.crossfit import CrossFitter
+from tuner.models.pipeline import Model
 from tuner.study.plan import plan_study
 from tuner.study.schema import load_study
 
@@ -43,23 +45,23 @@ TREE = {
     "min_samples_leaf": {"low": 1, "high": 20, "integer": True},
 }
 PRUNED = {**TREE, "criterion": "entropy", "ccp_alpha": {"low": 1e-4, "high": 0.05, "log": True}}
-# name: (table, model, space, candidates, target ratio)
+# name: (table, model, space, candidates)
 CANDIDATES = {
-    "SVM, 220 rows": (TAIWAN_220, "svm", SVM, 400, 15),
-    "SVM, 5,807 rows": (TAIWAN, "svm", SVM, 16, 3),
-    "tree, 220 rows": (TAIWAN_220, "tree", TREE, 400, 30),
-    "tree, 5,807 rows": (TAIWAN, "tree", TREE, 60, 20),
-    "SVR": (GFDD, "svm", SVR, 100, 5),
-    "regression tree": (GFDD, "tree", TREE, 200, 5),
-    "SVM, four classes": (VEHICLE, "svm", SVM, 60, 5),
-    "tree, four classes": (VEHICLE, "tree", TREE, 200, 5),
-    "SVM, linear kernel": (TAIWAN_220, "svm", LINEAR, 200, 5),
-    "tree, entropy and pruning": (TAIWAN_220, "tree", PRUNED, 200, 5),
+    "SVM, 220 rows": (TAIWAN_220, "svm", SVM, 400),
+    "SVM, 5,807 rows": (TAIWAN, "svm", SVM, 16),
+    "tree, 220 rows": (TAIWAN_220, "tree", TREE, 400),
+    "tree, 5,807 rows": (TAIWAN, "tree", TREE, 60),
+    "SVR": (GFDD, "svm", SVR, 100),
+    "regression tree": (GFDD, "tree", TREE, 200),
+    "SVM, four classes": (VEHICLE, "svm", SVM, 60),
+    "tree, four classes": (VEHICLE, "tree", TREE, 200),
+    "SVM, linear kernel": (TAIWAN_220, "svm", LINEAR, 200),
+    "tree, entropy and pruning": (TAIWAN_220, "tree", PRUNED, 200),
 }
 
 
-def ratio_row(work, against, theirs, ours, target, scores):
-    return [work, against, f"{theirs:.3g} s", f"{ours:.3g} s", f"{theirs / ours:.1f}x", f"{target}x", scores]
+def ratio_row(work, against, theirs, ours, scores):
+    return [work, against, f"{theirs:.3g} s", f"{ours:.3g} s", f"{theirs / ours:.1f}x", scores]
 
 
 def process():
@@ -67,17 +69,16 @@ def process():
     for model in ("svm", "tree", "ann", "anfis"):
         study = STUDIES / f"{model}.toml"
         data = load_study(study).settings.data
-        theirs, _, printed = run_process(
-            SHARED / "baseline.py", model, DATA / Path(data.path).name, data.target
-        )
+        table = DATA / data.path
+        theirs, _, printed = run_process(STUDIES.parent / "glued_stack.py", model, table, data.target)
         runs = []
         for _ in range(3):
             with tempfile.TemporaryDirectory() as store:
-                runs.append(run_tuner("run", study, "--store", store, "--json"))
+                runs.append(run_tuner("run", study, "--data", table, "--store", store, "--json"))
         best = json.loads(runs[0][2])["searches"][0]["search_score"]
         scores = f"best {json.loads(printed.splitlines()[-1])['best']:.4f}, ours {best:.4f}"
         yield ratio_row(
-            f"whole process, {model}", "baseline.py", theirs, median(r[0] for r in runs), 10, scores
+            f"whole process, {model}", "the glued stack", theirs, median(r[0] for r in runs), scores
         )
 
 
@@ -92,7 +93,7 @@ def reference_score(estimator_class, params, X, y, splits, scoring):
 
 def candidates():
     """The same random candidates and folds. Ours includes preparing the folds; no side includes start-up."""
-    for name, ((file, target), model, space, count, goal) in CANDIDATES.items():
+    for name, ((file, target), model, space, count) in CANDIDATES.items():
         regression = (file, target) == GFDD
         study = {
             "baselines": [],
@@ -102,16 +103,16 @@ def candidates():
         }
         plan = plan_study(load_study(study), DATA / file)
         theirs, ours, gap, against = time_candidates(plan, count, with_intel=name == "SVM, 5,807 rows")
-        yield ratio_row(f"same candidates, {name}", against, theirs, ours, goal, f"mean gap {gap:.4f}")
+        yield ratio_row(f"same candidates, {name}", against, theirs, ours, f"mean gap {gap:.4f}")
 
 
 def time_candidates(plan, count, with_intel):
     [search], dataset, metric = plan.searches, plan.problem.dataset, plan.problem.metric
-    splits = plan.problem.inner_splits("final")
+    splits = plan.problem.first.all_rows.inner_splits
     drawn = list(map(search.space.decode, np.random.default_rng(0).random((count, search.space.n_axes))))
     X, y = dataset.features.to_numpy(), dataset.about["target"].to_numpy()
     scoring = "accuracy" if dataset.classes else "neg_mean_absolute_error"
-    classes = {"cross_val_score": search.model.family.estimator_class(dataset.task)}
+    classes = {"cross_val_score": search.family.estimator_class(dataset.task)}
     if with_intel:
         from sklearnex.svm import SVC as IntelSVC
 
@@ -130,10 +131,13 @@ def time_candidates(plan, count, with_intel):
     with numerical_work(), Workers() as workers:
         for batch in (drawn[:2], drawn):
             started = time.perf_counter()
-            objective = Objective(
-                search.model, dataset, splits, metric, Plain(search.space, metric, dataset, None)
+            fresh = replace(dataset)  # so that its folds are prepared again
+            fitter, held_out = (
+                CrossFitter(Model(search.family, 0, fresh.classes), fresh),
+                HeldOut(fresh, splits),
             )
-            scores = [outcome.score for outcome in workers.evaluator(objective)(batch)]
+            fitted = workers.attempts(lambda c, f=fitter: f.held_out(c.params, c.mask, splits), batch)
+            scores = [metric(held_out.beside(each.value)) for each in fitted]
             ours = time.perf_counter() - started
     against = min(timed, key=timed.get)
     return timed[against], ours, np.abs(expected - scores).mean(), against
@@ -150,7 +154,7 @@ def anfis():
     )
     errors = [np.sqrt(np.mean((np.ravel(model.predict(X[110:])) - y[110:]) ** 2)) for model in models]
     scores = f"test RMSE {errors[0]:.2f}, ours {errors[1]:.2f}"
-    yield ratio_row("one ANFIS fit, 256 rules", "anfis-toolbox", theirs, ours, 30, scores)
+    yield ratio_row("one ANFIS fit, 256 rules", "anfis-toolbox", theirs, ours, scores)
 
 
 def search_cv():
@@ -174,12 +178,12 @@ def search_cv():
     ):
         times = [min(seconds_of(lambda s=search: s.fit(X, y)) for _ in range(2)) for search in (theirs, ours)]
         scores = f"best {theirs.best_score_:.3f}, ours {ours.best_score_:.3f}"
-        yield ratio_row("SearchCV, 300 trials", type(theirs).__name__, *times, 10, scores)
+        yield ratio_row("SearchCV, 300 trials", type(theirs).__name__, *times, scores)
 
 
 def overhead():
-    def row(work, figure, target):
-        return [work, "", "", figure, "", target, ""]
+    def row(work, figure):
+        return [work, "", "", figure, "", ""]
 
     space = {f"x{axis}": {"low": -1, "high": 1} for axis in range(3)}
     random = np.random.default_rng(0)
@@ -191,20 +195,18 @@ def overhead():
                 tuner.minimize(lambda **_: random.random(), space, optimizer, trials, **options)
                 each = f"{1000 * (time.perf_counter() - started) / trials:.2f} ms a trial"
                 work = f"loop, journal and MLflow, {trials:,} {optimizer.upper()} trials"
-                yield row(work, each, "0.5 ms" if optimizer == "pso" else "not growing")
-        yield row("`tuner --help`", f"{median(run_tuner('--help')[0] for _ in range(5)):.2f} s", "0.3 s")
+                yield row(work, each)
+        yield row("`tuner --help`", f"{median(run_tuner('--help')[0] for _ in range(5)):.2f} s")
         yield row(
             "`tuner show`, 20,000 trials",
             f"{run_tuner('show', 'pso-20000', '--store', store)[0]:.2f} s",
-            "2 s",
         )
-        cold = {**os.environ, "NUMBA_CACHE_DIR": f"{store}/numba", "XDG_CACHE_HOME": f"{store}/cache"}
-        for name, environment in (("first", cold), ("later", None)):
+        environment = {**os.environ, "NUMBA_CACHE_DIR": f"{store}/numba", "XDG_CACHE_HOME": f"{store}/cache"}
+        for name in ("first", "later"):
             seconds = run_tuner("run", "german-credit", "--store", f"{store}/{name}", env=environment)[0]
             yield row(
                 f"`tuner run german-credit`, {name} run",
                 f"{seconds:.1f} s",
-                "30 s" if environment else "60 s",
             )
 
 
@@ -219,4 +221,4 @@ PARTS = {
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     rows = (row for part in sys.argv[1:] or PARTS for row in PARTS[part]())
-    print_table(["Work", "Against", "Theirs", "Ours", "Ratio", "Target", "Scores"], rows)
+    print_table(["Work", "Against", "Theirs", "Ours", "Ratio", "Scores"], rows)

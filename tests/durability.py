@@ -62,7 +62,7 @@ def tree_search(optimizer="pso", trials=40, **settings):
     return {"model": "tree", "optimizer": optimizer, "trials": trials, "space": TREE_SPACE, **settings}
 
 
-def write_study(folder, *searches, name="banks", target="failed", rows=60, outer=2, baselines=()):
+def write_study(folder, *searches, name="banks", target="failed", rows=60, outer=2, baselines=(), **top):
     """A study file and its simulated table. Its store will be `folder/mlruns`."""
     folder.mkdir(exist_ok=True)
     simulated_table(rows).to_csv(folder / f"{name}.csv", index=False)
@@ -74,6 +74,7 @@ def write_study(folder, *searches, name="banks", target="failed", rows=60, outer
             "outer": {"kind": "kfold", "folds": outer} if outer else {"kind": "none"},
         },
         "search": list(searches),
+        **top,
     }
     path = folder / f"{name}.toml"
     path.write_text(tomli_w.dumps(study), encoding="utf-8")

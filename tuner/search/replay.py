@@ -30,7 +30,9 @@ class WorkerCheck:
 
     @classmethod
     def of(cls, families: Mapping[str, "Family"], task: "Task") -> "WorkerCheck":
-        named = {name: family for name, family in families.items() if ":" in name or not family.is_users}
+        from tuner.models.users import IN_MEMORY
+
+        named = {name: family for name, family in families.items() if not name.startswith(IN_MEMORY)}
         return cls(
             replay_versions(), {name: family.code_fingerprint() for name, family in named.items()}, task
         )

@@ -15,6 +15,7 @@ from tuner.study.bundled import bundled
 
 MOST_TRIALS = 10_000_000
 MOST_REPEATS = 1000
+SOURCE_KEYS = ("data.path", "data.builtin", "data.events.path", "data.events.builtin")
 Override = tuple[str, Any]  # a dotted key and its value
 Schema = TypeVar("Schema", bound=BaseModel)
 
@@ -84,14 +85,15 @@ def load_study(source: str | Path | Mapping[str, Any], overrides: Iterable[Overr
         table, stem, folder, where = _copied(source), "study", Path.cwd(), ""
     else:
         path = Path(source)
+        folder = path.resolve().parent
         if not path.is_file():
             studies = bundled("experiments")
             if str(source) not in studies:
                 raise InputError(
                     f"{source} is no study file and no bundled study. {suggest(source, studies)}"
                 )
-            path = studies[str(source)]
-        table, stem, folder, where = read_toml(path), path.stem, path.resolve().parent, f"{path.name}: "
+            path, folder = studies[str(source)], Path.cwd()
+        table, stem, where = read_toml(path), path.stem, f"{path.name}: "
     table = _with_base(table, where)
     named = _named_columns(table)
     waiting = []
@@ -206,7 +208,7 @@ def _assign(table: Any, path: list[str], value: Any, key: str) -> None:
         table.pop(step, None)
     else:
         table[step] = value
-        if key in ("data.path", "data.builtin"):  # one source replaces the other
+        if key in SOURCE_KEYS:  # one source replaces the other
             table.pop("builtin" if step == "path" else "path", None)
 
 
