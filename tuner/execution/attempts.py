@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from threadpoolctl import threadpool_limits
 
 from tuner.errors import Halted
+from tuner.execution.autolog import without_autolog
 from tuner.trial import Outcome
 
 LONGEST_ERROR = 1000
@@ -66,8 +67,8 @@ class InOtherProcess:
 
 @contextmanager
 def numerical_work() -> Iterator[None]:
-    """One thread per fit, so that sums round alike for any number of workers; and no warning per fold."""
-    with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
+    """One thread per fit, so that sums round alike for any number of workers; no warning or run per fit."""
+    with threadpool_limits(1), warnings.catch_warnings(action="ignore"), without_autolog():
         yield
 
 

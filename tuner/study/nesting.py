@@ -13,7 +13,7 @@ from tuner.execution.workers import Attempts, Pool
 from tuner.models.folds import Outputs
 from tuner.models.pipeline import Model
 from tuner.models.warm_up import warm_up
-from tuner.optimizers import make_optimizer
+from tuner.optimizers import is_exhaustive, make_optimizer
 from tuner.results import Member, Recipe
 from tuner.search import loop
 from tuner.search.fitting import Fit, Fitter, Rows
@@ -143,10 +143,9 @@ class Nesting:
             search, goal, fold.inner_splits, guidance, partial(self._fit_candidates, search, fold)
         )
         # Every fold has the same seed, so their first candidates are the same and can share fits.
-        starts = guidance.starts(fold.seed)
-        optimizer = make_optimizer(
-            planned.optimizer or "grid", space, fold.seed, starts, planned.options, budget.trials
-        )
+        name = planned.optimizer or "grid"
+        starts = [] if is_exhaustive(name) else guidance.starts(fold.seed)
+        optimizer = make_optimizer(name, space, fold.seed, starts, planned.options, budget.trials)
 
         def advance(trial: Trial) -> None:
             by_trials = (trial.number + 1) / (search.most_trials + TRIALS_A_TEST_TAKES)

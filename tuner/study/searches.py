@@ -10,7 +10,7 @@ from tuner.models.families import FAMILIES, find_family
 from tuner.models.family import Family
 from tuner.models.forecasts import FORECASTS
 from tuner.models.pipeline import Model
-from tuner.optimizers import check_optimizer, stated_options
+from tuner.optimizers import check_optimizer, is_exhaustive, stated_options
 from tuner.results import BLEND, Planned
 from tuner.search.loop import Budget
 from tuner.search.problem import Search
@@ -88,7 +88,7 @@ def _search(wanted: SearchSettings, dataset: Dataset, folder: Path, place: str) 
     space = Space(model_dimensions(table, model, f"{place}.space"), len(features), mask)
     check_optimizer(optimizer, space, place, wanted.options)
 
-    open_ended = wanted.seconds is not None or optimizer == "grid"
+    open_ended = wanted.seconds is not None or is_exhaustive(optimizer)
     trials = wanted.trials or (None if open_ended else family.trials)
     planned = Planned(
         kind="search",
