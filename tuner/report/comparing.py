@@ -238,10 +238,11 @@ def _setup(search: _Contestant) -> Setup:
 def _sentence(ranking: list[Ranked], winner: str, chosen_on: str) -> str:
     if len(ranking) == 1:
         return f"{winner} is the only one with an estimate, so nothing is compared."
-    if chosen_on != "outer folds":
-        how = f"is chosen on {chosen_on}"
+    is_blend = any(entry.name == winner and entry.kind == "blend" for entry in ranking)
+    if chosen_on == "outer folds" and ranking[0].name == winner:
+        how = "has the best estimate"
     else:
-        how = "has the best estimate" if ranking[0].name == winner else "is preferred"
+        how = "is preferred" if is_blend or chosen_on == "outer folds" else f"is the best on {chosen_on}"
     named = {verdict: [entry.name for entry in ranking if entry.verdict == verdict] for verdict in CLAUSES}
     clauses = [CLAUSES[verdict].format(listing(names)) for verdict, names in named.items() if names]
     return f"Of {len(ranking)}, {winner} {how}: {'; '.join(clauses)}."

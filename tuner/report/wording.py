@@ -77,7 +77,7 @@ def tested_search_score(entry: Entry) -> float | None:
 def remarks(result: Result) -> list[str]:
     """What is said under a result's table."""
     sentences = [winner_sentence(result), one_feature_sentence(result), blend_sentence(result)]
-    if result.searches and result.task != "function":
+    if result.searches and any(entry.estimate for entry in result.entries):
         sentences.append("Search scores are optimistic: quote the estimate.")
     return [sentence for sentence in sentences if sentence]
 
@@ -86,13 +86,16 @@ def winner_sentence(result: Result) -> str:
     if result.winner is None:
         return "There is no winner."
     count = sum(entry.selection_score is not None for entry in result.entries)
-    if result.entry(result.winner).kind == "blend":
-        sentence = f"* Winner: {result.winner}, which is preferred unless another is clearly better."
+    if result.entry(result.winner).kind != "blend":
+        why = f"the best of {count} on {result.winner_chosen_on}"
+    elif result.winner_chosen_on == "outer folds":
+        why = "since no other is clearly better"
     else:
-        sentence = f"* Winner: {result.winner}, the best of {count} on {result.winner_chosen_on}."
+        why = "by default"
+    sentence = f"* Winner: {result.winner}, {why}."
     if result.task == "function" or any(entry.estimate for entry in result.entries):
         return sentence
-    return f"{sentence} {NO_ESTIMATE}"
+    return f"{sentence} Inner scores are optimistic. {NO_ESTIMATE}"
 
 
 def one_feature_baseline(result: Result) -> Entry | None:
