@@ -8,7 +8,7 @@ import pytest
 from sklearn import metrics as reference
 
 from tuner.errors import InputError
-from tuner.evaluation.held_out import years_of
+from tuner.evaluation.held_out import stretches_of, years_of
 from tuner.evaluation.metrics import METRICS, make_metric, metrics_for
 from tuner.evaluation.predictions import Predictions
 
@@ -35,7 +35,7 @@ def numbers(weighted=False):
 
 def quarterly(held_out):
     period = 8000 + np.arange(len(held_out)) % 8
-    return replace(held_out, period=period, year=period // 4, fold=period % 3)
+    return replace(held_out, period=period, year=period // 4, fold=period % 3, stretch=period % 8 // 3)
 
 
 @weighted_or_not
@@ -150,6 +150,25 @@ def test_merging_levels_on_a_long_table_keeps_the_jackknifes_spread(name):
     groups = np.arange(40_000) % 10
     slow = [metric(held_out.take(groups != group)) for group in range(10)]
     assert metric.without_each(held_out, groups, 10).std() == pytest.approx(np.std(slow), rel=0.05)
+
+
+def test_catching_up_with_a_drifting_target_is_no_skill():
+    period, noise = np.arange(100), np.random.default_rng(0).normal(size=100)
+    fold = period // 20
+    pooled = Predictions(10.0 * fold + noise, 10.0 * fold, fold)
+    within = replace(pooled, stretch=stretches_of(fold, period))
+    centred = noise - pd.Series(noise).groupby(fold).transform("mean")
+    assert METRICS["r2"](pooled) > 0.99
+    assert METRICS["r2"](within) == pytest.approx(1 - (noise @ noise) / (centred @ centred))
+    assert METRICS["pearson_r"](within) == 0
+
+
+def test_only_folds_that_follow_each_other_make_stretches():
+    period = np.arange(100)
+    assert stretches_of(period % 5, period) is None  # shuffled folds
+    assert stretches_of(period, period) is None  # one row at a time
+    by_period_and_entity = 2 * (period // 50) + period % 2
+    assert stretches_of(by_period_and_entity, period).tolist() == (period // 50).tolist()
 
 
 def test_days_and_weeks_fall_in_their_calendar_year():

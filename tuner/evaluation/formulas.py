@@ -8,7 +8,7 @@ import numpy as np
 from tuner.evaluation.predictions import Predictions, Totals
 
 SMALLEST_PROBABILITY = float(np.finfo(float).eps)  # as scikit-learn clips
-ROUNDING = 1e-12  # a variance below this share of the mean square is a constant's rounding error
+ROUNDING = 1e-12  # a covariance below this share of its terms is a constant's rounding error
 
 
 def share(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
@@ -98,20 +98,26 @@ def mae(held_out: Predictions, totals: Totals) -> np.ndarray:
     return totals.mean(np.abs(held_out.truth - held_out.prediction))
 
 
-def _variance(centred: np.ndarray, totals: Totals) -> np.ndarray:
-    """NaN for a constant."""
-    square = totals.mean(centred**2)
-    variance = square - totals.mean(centred) ** 2
-    return np.where(variance > ROUNDING * square, variance, np.nan)
+def _covariance(first: np.ndarray, second: np.ndarray, held_out: Predictions, totals: Totals) -> np.ndarray:
+    """Around the means of each stretch of periods, or else of all rows."""
+    first, second = first - first.mean(), second - second.mean()  # so that large levels cost no digits
+    stretch = np.zeros(len(first), dtype=np.int64) if held_out.stretch is None else held_out.stretch
+    rows, firsts, seconds, products = (
+        totals.by_cell(stretch, stretch.max() + 1, values) for values in (None, first, second, first * second)
+    )
+    within = (products - share(firsts * seconds, rows)).sum(axis=1)
+    return np.where(np.abs(within) > ROUNDING * np.abs(products).sum(axis=1), within, 0.0) / rows.sum(axis=1)
 
 
 def r2(held_out: Predictions, totals: Totals) -> np.ndarray:
-    return 1 - rmse(held_out, totals) ** 2 / _variance(held_out.truth - held_out.truth.mean(), totals)
+    variance = _covariance(held_out.truth, held_out.truth, held_out, totals)
+    return np.where(variance > 0, 1 - rmse(held_out, totals) ** 2 / variance, np.nan)
 
 
 def pearson_r(held_out: Predictions, totals: Totals) -> np.ndarray:
     """0 where the truth or the prediction is constant."""
-    truth, guess = held_out.truth - held_out.truth.mean(), held_out.prediction - held_out.prediction.mean()
-    covariance = totals.mean(truth * guess) - totals.mean(truth) * totals.mean(guess)
-    correlation = covariance / np.sqrt(_variance(truth, totals) * _variance(guess, totals))
-    return np.nan_to_num(correlation).clip(-1, 1)
+    truth, guess = held_out.truth, held_out.prediction
+    spread = _covariance(truth, truth, held_out, totals) * _covariance(guess, guess, held_out, totals)
+    return np.where(spread > 0, _covariance(truth, guess, held_out, totals) / np.sqrt(spread), 0.0).clip(
+        -1, 1
+    )

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from tuner.data.dataset import Dataset
 from tuner.data.splits import Split
@@ -12,6 +13,7 @@ from tuner.models.folds import Outputs
 
 PERIODS_IN_A_YEAR = {"year": 1, "half": 2, "quarter": 4, "month": 12}
 DAYS_IN_A_PERIOD = {"week": 7, "day": 1}
+FEWEST_IN_A_STRETCH = 5  # rows, on average
 
 
 class HeldOut:
@@ -36,18 +38,33 @@ class HeldOut:
 
 def described(predictions: Predictions, dataset: Dataset, rows: np.ndarray) -> Predictions:
     """Predictions for these rows of a dataset, with what it knows of them: weights, periods and classes."""
-    period = year = None
+    period = year = stretch = None
     if dataset.periods is not None:
         period = dataset.periods.ordinals[rows]
         year = years_of(period, dataset.periods.frequency)
+        if dataset.task == "regression" and not dataset.horizon:  # a forecast may take credit for the level
+            stretch = stretches_of(predictions.fold, period)
     return replace(
         predictions,
         positive=dataset.positive,
         weights=None if dataset.weights is None else dataset.weights[rows],
         period=period,
         year=year,
+        stretch=stretch,
         base_rate=dataset.base_rate,
     )
+
+
+def stretches_of(fold: np.ndarray, period: np.ndarray) -> np.ndarray | None:
+    """Each row's run of periods, where the folds test such runs one after another.
+
+    Each refit catches up with a drifting target, so pooled rows would credit even a constant with skill.
+    """
+    spans = pd.Series(period).groupby(fold).agg(["min", "max"]).sort_values("min")
+    starts = spans["min"][~(spans["min"] <= spans["max"].cummax().shift())].to_numpy()
+    if len(starts) < 2 or len(period) < FEWEST_IN_A_STRETCH * len(starts):
+        return None
+    return np.searchsorted(starts, period, side="right") - 1
 
 
 def years_of(periods: np.ndarray, frequency: str) -> np.ndarray | None:

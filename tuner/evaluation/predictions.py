@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-PER_ROW = ("truth", "prediction", "fold", "scores", "weights", "period", "year")
+PER_ROW = ("truth", "prediction", "fold", "scores", "weights", "period", "year", "stretch")
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,9 @@ class Predictions:
     period: np.ndarray | None = None  # ordinals, of the features' period
     year: np.ndarray | None = None  # None also where periods have no calendar
     base_rate: float | None = None  # the positive class's true share, where the rows are a matched sample
+    # Numbered from 0: the runs of periods that were tested one after another, where a target's level in
+    # each is no merit of the features. R² and the correlation then compare rows within their stretch.
+    stretch: np.ndarray | None = None
     _orders: dict[int, np.ndarray] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def __len__(self) -> int:

@@ -1,6 +1,7 @@
 """Searches, baselines and blends, ranked by their paired differences on shared outer folds."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -92,7 +93,10 @@ class _Contestant(NamedTuple):
 
     @property
     def held_out(self) -> list[Predictions]:
-        return [repeat.by_name[self.own_name] for repeat in self.study.repeats]
+        repeats = [repeat.by_name[self.own_name] for repeat in self.study.repeats]
+        if self.study.header.metric_identity is None:  # format 1, whose estimates pooled all periods
+            return [replace(held_out, stretch=None) for held_out in repeats]
+        return repeats
 
 
 def compare(versions: Sequence[Version]) -> Comparison:

@@ -27,7 +27,7 @@ SMALLEST_P = 0.001
 
 def spelled(metric: str) -> str:
     if ":" in metric:  # a user's function goes by its own name
-        return metric.partition(":")[2]
+        return metric.rpartition(":")[2]
     return SPELLINGS.get(metric, metric.replace("_", " "))
 
 
