@@ -8,11 +8,11 @@ from functools import cached_property, partial
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
-from tuner.api.fingerprint import fingerprint_of
 from tuner.api.function_objective import FunctionObjective
 from tuner.api.resuming import code_label, find_version
 from tuner.api.single_search import Params, SingleSearch, Subject, checked_starts
 from tuner.errors import InputError, TunerError, suggest
+from tuner.execution.fingerprint import fingerprint_of
 from tuner.execution.workers import Workers
 from tuner.optimizers import is_exhaustive
 from tuner.search.loop import Budget, SearchRun

@@ -7,7 +7,7 @@ from contextlib import closing
 from itertools import count, takewhile
 from typing import NamedTuple
 
-from tuner.api.fingerprint import Fingerprint
+from tuner.execution.fingerprint import Fingerprint
 from tuner.api.single_search import SingleSearch
 from tuner.search.loop import Evaluate
 from tuner.search.resume import settled

@@ -118,11 +118,11 @@ class CrossFitter:
         def fit() -> dict[bytes, Outputs]:
             preparer, training = self._folds.training(request.view, split.train)
             training = replace(training, directions=preparer.directions(self._model.usable_directions))
-            kept = request.mask[training.source]
+            kept = np.flatnonzero(request.mask[training.source])
             estimator = self._model.fit_estimator(request.config, _only(training, kept))
             columns = {test.key: self._folds.test(request.view, split.train, test) for test in tests}
             return {
-                key: outputs_of(estimator, X.compress(kept, axis=1), self._dataset.n_classes)
+                key: outputs_of(estimator, X.take(kept, axis=1), self._dataset.n_classes)
                 for key, X in columns.items()
             }
 
@@ -184,7 +184,7 @@ def _only(training: Training, kept: np.ndarray) -> Training:
     directions = None if training.directions is None else training.directions[kept]
     return replace(
         training,
-        columns=training.columns.compress(kept, axis=1),
+        columns=training.columns.take(kept, axis=1),
         source=training.source[kept],
         directions=directions if directions is not None and directions.any() else None,
     )

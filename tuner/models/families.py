@@ -34,6 +34,7 @@ TRUSTED_TYPES = (
     "numpy.dtype",
     "tuner.models.labels.LabelledClassifier",
     "tuner.models.preparation.Preparer",
+    "tuner.models.preparation.Unprepared",
     *dict.fromkeys(name for family in FAMILIES.values() for name in family.trusted_types),
 )
 

@@ -12,7 +12,7 @@ from scipy.special import expit, softmax
 class Training:
     """Training rows, imputed, encoded and scaled."""
 
-    columns: np.ndarray  # float64, rows by columns
+    columns: np.ndarray  # float64, rows by columns; a DataFrame for a user's model that takes it as given
     target: np.ndarray  # int64 class codes (a class may be absent), or float64
     source: np.ndarray  # int64, for each column the feature it was made from
     weights: np.ndarray | None = None  # positive, on the scale that `weights.normalised` gives

@@ -20,7 +20,8 @@ FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
 SHARED_SOURCES = ("jit.py", "lanes.py")
 ON_COMPILE: ContextVar[Callable[[], None]] = ContextVar("ON_COMPILE", default=lambda: None)
 CHILD = """
-import importlib, pickle, sys
+import gc, importlib, pickle, sys
+gc.disable()
 module, name, signature = pickle.load(sys.stdin.buffer)
 getattr(importlib.import_module(module), name).dispatcher.compile(signature)
 """
@@ -31,9 +32,9 @@ def inner(*, fast: bool = False, **options: Any) -> Callable[[Callable[..., Any]
     return numba.njit(no_cpython_wrapper=True, **_options(fast), **options)
 
 
-def kernel(*, fast: bool = False) -> Callable[[Callable[..., Any]], "Kernel"]:
-    """For a function that Python calls, always with the same types."""
-    return lambda function: Kernel(function, fast)
+def kernel(*, fast: bool = False, small: bool = False) -> Callable[[Callable[..., Any]], "Kernel"]:
+    """For a function that Python calls, always with the same types. A `small` one gets no child process."""
+    return lambda function: Kernel(function, fast, small)
 
 
 def _options(fast: bool) -> dict[str, Any]:
@@ -49,7 +50,8 @@ class Kernel:
     it, so compiling here would stall every other search.
     """
 
-    def __init__(self, function: Callable[..., Any], fast: bool) -> None:
+    def __init__(self, function: Callable[..., Any], fast: bool, small: bool) -> None:
+        self._is_small = small
         self._function = function
         self._lock = threading.Lock()
         # Numba watches only a kernel's own file, and names the cache's files after the function.
@@ -71,7 +73,7 @@ class Kernel:
         index = f"*.{self._function.__qualname__}-*.py{sys.version_info.major}{sys.version_info.minor}*.nbi"
         if folder is None or not any(Path(folder).glob(index)):
             ON_COMPILE.get()()
-            if folder is not None:
+            if folder is not None and not self._is_small:
                 self._compile_in_child(signature)
         self.dispatcher.compile(signature)  # from the cache, unless the child failed
 

@@ -10,10 +10,11 @@ import pandas as pd
 from sklearn.pipeline import Pipeline
 
 from tuner.errors import InputError, suggest
+from tuner.execution.autolog import without_autolog
 from tuner.models.families import family_of
 from tuner.models.family import TARGET_SCALERS, Family, Params, Setup
 from tuner.models.folds import Outputs, Training, scores_from_decision
-from tuner.models.preparation import IMPUTATIONS, RARE_CATEGORIES, SCALINGS, Preparer
+from tuner.models.preparation import AS_GIVEN, IMPUTATIONS, RARE_CATEGORIES, SCALINGS, Preparer, Unprepared
 from tuner.models.weights import normalised
 
 if TYPE_CHECKING:
@@ -81,6 +82,8 @@ class Model:
         screen = own.get("screen")
         if screen is not None and not (isinstance(screen, Integral) and int(screen) >= 0):
             raise InputError(f"screen must be a whole number of features, not {screen!r}.")
+        if params.get("scaling") == AS_GIVEN and not self.family.is_users:
+            raise InputError(f'scaling = "{AS_GIVEN}" is for a model of your own. Use "none".')
         preparation = Preparation(
             params.get("scaling", self.family.scaling),
             params.get("imputation", self.family.imputation),
@@ -113,7 +116,8 @@ class Model:
         return Pipeline([("prepare", preparer), ("model", self.fit_estimator(config, training))])
 
     def fit_estimator(self, config: Config, training: Training) -> Any:
-        return self.family.fit(config.model, training, Setup(self.task, self.seed, config.target_scaling))
+        with without_autolog():
+            return self.family.fit(config.model, training, Setup(self.task, self.seed, config.target_scaling))
 
 
 def _is_none(value: Any) -> bool:
@@ -129,7 +133,7 @@ def prepare(
         if len(counted) < len(weights):
             features, target, weights = features.take(counted), target[counted], weights[counted]
         weights = normalised(weights, target)
-    preparer = Preparer(*preparation)
+    preparer = (Unprepared if preparation.scaling == AS_GIVEN else Preparer)(*preparation)
     return preparer, Training(
         preparer.fit_transform(features, target, weights), target, preparer.source_, weights
     )
@@ -158,7 +162,7 @@ def outputs_of(estimator: Any, X: np.ndarray, n_classes: int) -> Outputs:
     codes = prediction.astype(np.int64)
     if own_scores is None:
         return Outputs(codes, np.eye(n_classes)[codes])
-    scores = np.zeros((len(X), n_classes))
+    scores = np.zeros((len(codes), n_classes))
     scores[:, estimator.classes_] = own_scores
     return Outputs(codes, scores)
 

@@ -17,7 +17,8 @@ from tuner.models.categories import Text
 from tuner.models.ranks import KNOTS
 from tuner.models.screening import strongest
 
-SCALINGS = ("minmax", "standard", "rank", "gaussian", "none")
+AS_GIVEN = "as-given"  # no preparation at all
+SCALINGS = ("minmax", "standard", "rank", "gaussian", "none", AS_GIVEN)
 IMPUTATIONS = ("median", "flag", "none")
 RARE_CATEGORIES = ("encode", "ignore")
 GAUSSIAN_INDICATOR = 3.0  # as tall beside normal scores as 1 is beside ranks
@@ -116,11 +117,15 @@ class Preparer(TransformerMixin, BaseEstimator):
         self.encodings_ = encodings
         return encoded
 
+    def _own_columns(self, X: pd.DataFrame) -> pd.DataFrame:
+        if X.columns.tolist() == self.columns_:
+            return X
+        if absent := [name for name in self.columns_ if name not in X]:
+            raise InputError(f"The table lacks the model's column(s): {listing(absent)}.")
+        return X[self.columns_]
+
     def transform(self, X: pd.DataFrame) -> np.ndarray:
-        if X.columns.tolist() != self.columns_:
-            if absent := [name for name in self.columns_ if name not in X]:
-                raise InputError(f"The table lacks the model's column(s): {listing(absent)}.")
-            X = X[self.columns_]
+        X = self._own_columns(X)
         texts = self._texts(X, [at for at, _ in self.levels_])
         encoded = [means[texts[at].positions(levels)] for at, levels, means in self.encodings_]
         return self._columns(self._numbers(X), texts, encoded)
@@ -227,3 +232,16 @@ class Preparer(TransformerMixin, BaseEstimator):
             np.concatenate([self.offset_, np.zeros(n_indicators), offset]),
             np.concatenate([self.scale_, np.ones(n_indicators), scale]),
         )
+
+
+class Unprepared(Preparer):
+    """Hands on the table itself, with its names, text and gaps, for a model that prepares it itself."""
+
+    def fit_transform(self, X: pd.DataFrame, y: Any = None, sample_weight: np.ndarray | None = None) -> Any:
+        self.columns_, self.levels_ = X.columns.tolist(), []
+        self.source_ = self.numbers_ = np.arange(X.shape[1])
+        self.flagged_ = self.numbers_[:0]
+        return X
+
+    def transform(self, X: pd.DataFrame) -> Any:
+        return self._own_columns(X)

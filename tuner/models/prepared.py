@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 # One for the process, so that its bound holds however many searches, folds and repeats there are.
 PREPARED = Cache(most_bytes=800_000_000)
+CELL_BYTES = 8
 _TOKENS: dict[int, int] = {}  # by a live dataset's id, a number that no other dataset will get
 _NEXT_TOKEN = count()
 
@@ -57,13 +58,17 @@ class PreparedFolds:
             return prepare(view.preparation, self._features(view, train), target, weights)
 
         # Knots may take twice what the columns do.
-        return PREPARED.get((self.token, view, train.key), make, lambda made: 3 * made[1].columns.nbytes)
+        return PREPARED.get(
+            (self.token, view, train.key), make, lambda made: 3 * CELL_BYTES * made[1].columns.size
+        )
 
     def test(self, view: View, train: Rows, test: Rows) -> np.ndarray:
         def make() -> np.ndarray:
             return self.training(view, train)[0].transform(self._features(view, test))
 
-        return PREPARED.get((self.token, view, train.key, test.key), make, lambda columns: columns.nbytes)
+        return PREPARED.get(
+            (self.token, view, train.key, test.key), make, lambda columns: CELL_BYTES * columns.size
+        )
 
     def _features(self, view: View, rows: Rows) -> pd.DataFrame:
         features = self._dataset.features.take(rows.positions)

@@ -46,7 +46,7 @@ def _evenly_spaced(n_rows: int) -> np.ndarray:
 
 @lru_cache(maxsize=256)
 def _dense_in_the_tails(n_rows: int) -> np.ndarray:
-    """Positions in a sorted column: all of a short one, or else some whose normal scores are evenly spaced."""
+    """Positions in a sorted column: all of a short one, or some with evenly spaced normal scores."""
     if n_rows <= MOST_GAUSSIAN_KNOTS:
         return np.arange(n_rows)
     extreme = ndtri(0.5 / n_rows)

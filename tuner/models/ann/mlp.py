@@ -237,7 +237,7 @@ def train(
             weights[i] -= sign * step
 
 
-@jit.kernel()
+@jit.kernel(small=True)
 def predict(
     inputs: np.ndarray,
     widths: np.ndarray,

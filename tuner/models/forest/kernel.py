@@ -234,7 +234,7 @@ def grow(
     return count
 
 
-@jit.kernel()
+@jit.kernel(small=True)
 def add_leaves(
     values: np.ndarray,
     roots: np.ndarray,

@@ -1,5 +1,6 @@
 """Fingerprints of a user's function: of the code that it runs, and of the values that this code names."""
 
+import hashlib
 import inspect
 import site
 import sysconfig
@@ -9,8 +10,6 @@ from functools import partial
 from numbers import Number
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
-
-from tuner.store.layout import digest
 
 LIBRARY_FOLDERS = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
 
@@ -24,7 +23,11 @@ def fingerprint_of(function: Callable[..., Any]) -> Fingerprint:
     """Neither sees the data in files, lists or dicts: a function may well be filling those itself."""
     walk = _Walk()
     walk.visit(function)
-    return Fingerprint(digest(walk.code), digest(walk.values))
+    return Fingerprint(_digest(walk.code), _digest(walk.values))
+
+
+def _digest(parts: list[Any]) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
 
 class _Walk:
