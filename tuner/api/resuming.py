@@ -7,8 +7,8 @@ from contextlib import closing
 from itertools import count, takewhile
 from typing import NamedTuple
 
-from tuner.execution.fingerprint import Fingerprint
 from tuner.api.single_search import SingleSearch
+from tuner.execution.fingerprint import Fingerprint
 from tuner.search.loop import Evaluate
 from tuner.search.resume import settled
 from tuner.store.journal import read_journal
