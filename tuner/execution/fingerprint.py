@@ -23,15 +23,11 @@ def fingerprint_of(function: Callable[..., Any]) -> Fingerprint:
     """Neither sees the data in files, lists or dicts: a function may well be filling those itself."""
     walk = _Walk()
     walk.visit(function)
-    return Fingerprint(__digest(walk.code), __digest(walk.values))
+    return Fingerprint(_digest(walk.code), _digest(walk.values))
 
 
 def _digest(parts: list[Any]) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
-
-
-def _digest(parts: list[Any]) -> str:
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]
 
 
 class _Walk:
