@@ -2,7 +2,7 @@
 
 import pytest
 
-from tuner.cli.display import print_summary
+from tuner.cli.display import print_summary, print_table
 from tuner.report import tables, wording
 from tuner.report.fairness import Setup, fairness_notes
 from tuner.results import Entry, Estimate, FrontPoint, Member, Planned, Recipe, Result
@@ -35,6 +35,14 @@ def test_the_summary_gives_the_blends_shares_and_ends_with_the_next_command(caps
     lines = capsys.readouterr().out.splitlines()
     assert "The blend's members come from svm 70%, linear 30%." in lines
     assert lines[-1] == "Next: tuner report s --store mine"
+
+
+def test_a_table_that_is_too_wide_is_split_between_columns_and_never_inside_a_cell(capsys):
+    cells = [f"[0.{at:03}, 0.999]" for at in range(15)]
+    print_table(tables.TextTable("Wide", ["name", *["95% interval"] * 15], [["blend", *cells]]))
+    printed = capsys.readouterr().out
+    assert printed.count("blend") == 2
+    assert all(cell in printed for cell in cells)
 
 
 def test_a_front_shows_what_each_size_adds_drops_and_gains():

@@ -6,7 +6,8 @@ import tomllib
 from typing import TYPE_CHECKING
 
 from rich import box
-from rich.console import Console
+from rich.cells import cell_len
+from rich.console import Console, JustifyMethod
 from rich.table import Table
 
 from tuner.errors import listing
@@ -22,7 +23,8 @@ if TYPE_CHECKING:
 PIPED_WIDTH = 160
 FEATURES_SHOWN = 15
 RULES_SHOWN = 16
-METRICS_ACROSS = 6  # so that a table fits 80 columns
+GAP = 2  # between a table's columns
+LONG_TEXT = 26  # a longer cell may wrap
 ENDINGS = {"covered": "covered its space", "stalled": "ran out of new candidates"}
 
 
@@ -35,14 +37,14 @@ def print_summary(result: Result, store_option: str = "") -> None:
         elif entry.failed:
             print(f"{entry.name}: {entry.failed:,} trials failed; `tuner trials` lists their errors.")
     study = f"{result.study}{store_option}"
-    print(f"\nDetails: tuner show {study}\nNext: tuner report {study}")
+    print(f"Details: tuner show {study}\nNext: tuner report {study}")
 
 
 def print_result(result: Result) -> None:
     """What `tuner show` prints: the summary, then every metric and setting."""
     print(*result.notes, sep="\n")
     _print_outcome(result)
-    _print_metrics(tables.metrics_table(result.entries))
+    print_table(tables.metrics_table(result.entries))
     print_table(tables.holdout_table(result.entries))
     if result.winner and result.classes:
         print_table(tables.confusion_table(result.entry(result.winner), result.classes))
@@ -90,7 +92,7 @@ def print_comparison(comparison: "Comparison") -> None:
         searches = {entry.name for entry in comparison.entries if entry.kind == "search"}
         print_table(tables.pairs_table([p for p in comparison.pairs if {p.first, p.second} <= searches]))
     print_table(tables.optimism_table(comparison))
-    _print_metrics(tables.metrics_table(comparison.entries))
+    print_table(tables.metrics_table(comparison.entries))
     print_table(tables.stability_table(comparison.entries, FEATURES_SHOWN))
 
 
@@ -122,23 +124,32 @@ def _say(*sentences: str) -> None:
         print(sentence)
 
 
-def _print_metrics(table: TextTable) -> None:
-    """A few columns at a time, each time beside the names."""
-    for start in range(1, len(table.columns), METRICS_ACROSS):
-        part = slice(start, start + METRICS_ACROSS)
-        title = table.title if start == 1 else f"{table.title}, continued"
-        rows = [[row[0], *row[part]] for row in table.rows]
-        print_table(TextTable(title, [table.columns[0], *table.columns[part]], rows))
-
-
 def print_table(table: TextTable) -> None:
+    """A table too wide for the terminal is printed in parts, each beside the first column."""
     if not table.rows:
         return
-    drawn = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for position, name in enumerate(table.columns):
-        drawn.add_column(name, justify="left" if position in table.words else "right", overflow="fold")
-    for row in table.rows:
-        drawn.add_row(*row)
-    print(f"\n{table.title}")
     width = None if sys.stdout.isatty() else PIPED_WIDTH
-    Console(markup=False, emoji=False, highlight=False, width=width).print(drawn)
+    console = Console(markup=False, emoji=False, highlight=False, width=width)
+    columns = list(zip(table.columns, *table.rows, strict=True))
+    is_tight = sum(max(map(cell_len, column)) + GAP for column in columns) - GAP > console.width
+    # Headings may wrap, and so may long words and lists, but never a number or an interval.
+    needed = [max(map(cell_len, [*heading.split(), *cells])) for heading, *cells in columns]
+    parts, used = [[0]], min(needed[0], LONG_TEXT)
+    for at in range(1, len(columns)):
+        own = GAP + min(needed[at], LONG_TEXT)
+        if used + own > console.width and len(parts[-1]) > 1:
+            parts.append([0])
+            used = min(needed[0], LONG_TEXT)
+        parts[-1].append(at)
+        used += own
+
+    for part in parts:
+        drawn = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+        for at in part:
+            fixed = needed[at] if is_tight and needed[at] <= LONG_TEXT else None
+            justify: JustifyMethod = "left" if at in table.words else "right"
+            drawn.add_column(table.columns[at], justify=justify, overflow="fold", width=fixed)
+        for row in table.rows:
+            drawn.add_row(*(row[at] for at in part))
+        print(f"\n{table.title}" if part is parts[0] else "")
+        console.print(drawn)

@@ -8,7 +8,8 @@ from tuner.evaluation.predictions import Predictions, Totals
 from tuner.evaluation.ranking import Ranking, caught, mixed_folds, rankable
 
 RATES = np.linspace(0, 1, 401)  # where the ROC and precision-recall curves are taken
-RELIABILITY_BINS = 10
+FEWEST_BINS, MOST_BINS = 3, 10  # of a reliability curve
+ROWS_IN_A_BIN = 30
 
 
 class Reliability(NamedTuple):
@@ -66,7 +67,8 @@ def reliability(held_out: Predictions, code: int) -> Reliability:
     expected = weights * chances
     size = weights / weights.sum() + expected / (expected.sum() or 1.0)
     before = (size.cumsum() - size) / size.sum()
-    bins = (before * RELIABILITY_BINS).astype(int)[np.searchsorted(chances, chances)]  # ties stay together
+    count = np.clip(len(order) // ROWS_IN_A_BIN, FEWEST_BINS, MOST_BINS)
+    bins = (before * count).astype(int)[np.searchsorted(chances, chances)]  # ties stay together
     totals, rows = np.bincount(bins, weights), np.bincount(bins)
     used = totals > 0
     return Reliability(

@@ -41,7 +41,8 @@ def convergence_blocks(evidence: Evidence) -> Iterator[Block]:
         by_model[search.model].append(search)
     rivalries = [rivals for rivals in by_model.values() if len({each.optimizer for each in rivals}) > 1]
     for rivals in rivalries:
-        yield _bands(evidence, rivals, rivals[0].model, f"Convergence by optimizer for {rivals[0].model}")
+        model = rivals[0].model
+        yield _bands(evidence, rivals, model, f"Convergence by optimizer for {model.rpartition(':')[2]}")
     if len(evidence.repeats) > 1 and not rivalries:
         yield _bands(evidence, evidence.searches, "repeats", "Convergence over the repeats")
     yield _by_fold(evidence)

@@ -65,7 +65,7 @@ def model_blocks(evidence: Evidence, pipelines: Mapping[str, Pipeline]) -> Itera
         rules, count = entry.rules, len(entry.rules)
         if (pipeline := pipelines.get(entry.name)) is not None and (family := family_of(entry)):
             yield from _coefficients(evidence, entry, family.coefficients(pipeline))
-            yield from _memberships(entry, family, pipeline)
+            yield from _memberships(evidence, entry, family, pipeline)
             rules = rules or family.rules(pipeline, evidence.dataset.target_name, evidence.dataset.classes)
             count = getattr(unwrapped(pipeline[-1]).estimator, "n_rules_", len(rules))
         if rules:
@@ -106,7 +106,7 @@ def _coefficients(evidence: Evidence, entry: Entry, terms: list[Coefficient]) ->
     yield Chart(values.name, title, note, figure, values)
 
 
-def _memberships(entry: Entry, family: Family, pipeline: Pipeline) -> Iterator[Chart]:
+def _memberships(evidence: Evidence, entry: Entry, family: Family, pipeline: Pipeline) -> Iterator[Chart]:
     inputs = list(family.memberships(pipeline, POINTS).items())
     if not (shown := inputs[:MOST_INPUTS]):
         return
@@ -123,5 +123,7 @@ def _memberships(entry: Entry, family: Family, pipeline: Pipeline) -> Iterator[C
     before, after = Line2D([], [], color=INK, ls="--", lw=0.8), Line2D([], [], color=INK)
     add_legend(figure, {"before training": before, "after training": after})
     note = "Of the model fitted on all rows, in each input’s own units. A colour is one fuzzy set."
+    if (classes := evidence.dataset.classes) and len(classes) > 2:
+        note += f" Each class has its own sets; these are for {classes[-1]}."
     note += shown_of(len(shown), len(inputs), "inputs")
     yield Chart(f"memberships-{entry.name}", f"Membership functions of {entry.name}", note, figure)
