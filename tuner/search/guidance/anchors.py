@@ -11,13 +11,12 @@ from tuner.search.guidance.design import Design
 from tuner.search.guidance.paths import Path, Paths
 from tuner.space import Mask
 
-SHORT_SHARE = 1 / 8  # of the features, for a search that may keep all of them
 # A feature's price, in log error times the rows, for each unit of the log of the choice that it came from.
 CLEAR_PRICE = 0.25  # one that clearly matters, alone or beside those before it: the shorter list wins a tie
 DOUBTFUL_PRICE = 3.0  # any other: about what the luckiest of so many useless features seems to gain
 # How much better than the first choice another must be, in log error times the root of the rows.
 SPARSE_HANDICAP = 0.25
-SHORT_HANDICAP = 1.0  # for a short list where all features may be kept
+SHORT_HANDICAP = 2.0  # for a short list where all features may be kept
 
 
 class Anchor(NamedTuple):
@@ -33,7 +32,8 @@ def anchors_for(mask: Mask, design: Design, rows: float) -> list[Anchor]:
     greedy = paths.greedy()
     joint = paths.joint(greedy)
 
-    clear = [paths.clearly_relevant(), *(path.order[: path.clear] for path in (greedy, joint) if path)]
+    relevant = paths.clearly_relevant()
+    clear = [relevant, *(path.order[: path.clear] for path in (greedy, joint) if path)]
     rates = np.full(design.n_features, DOUBTFUL_PRICE)
     rates[np.concatenate(clear)] = CLEAR_PRICE
     steps = np.arange(1, design.n_features + 1)
@@ -51,7 +51,7 @@ def anchors_for(mask: Mask, design: Design, rows: float) -> list[Anchor]:
         anchors += along(paths.sparse(), sizes, SPARSE_HANDICAP)
     else:
         anchors = [Anchor(np.ones(design.n_features, dtype=bool), price=0.0)]
-        anchors += along(paths.one_by_one(), [math.ceil(SHORT_SHARE * mask.most)], SHORT_HANDICAP)
+        anchors += along(paths.one_by_one(), [len(mask.keep) + len(set(relevant) - set(mask.keep))], SHORT_HANDICAP)
         anchors += along(greedy, [greedy.clear], SHORT_HANDICAP)
         anchors += along(joint, [joint.clear], SHORT_HANDICAP) if joint else []
     distinct: dict[bytes, Anchor] = {}

@@ -13,7 +13,7 @@ from tuner.trial import Candidate
 
 # These are divided by the square root of the rows, as the noise in a score is.
 PARAMETER_PENALTY = 10.0  # for the squared distance from a starting value, as a share of its range
-MASK_PENALTY = 4.0  # for sharing no feature with an anchor
+MASK_PENALTY = 6.0  # for sharing no feature with an anchor
 
 
 class ParameterPenalty:
@@ -50,7 +50,7 @@ def _distance(units: Mapping[str, list[float]], start: Mapping[str, list[float]]
 
 
 class MaskPenalty:
-    """An anchor's price and the distance from it, for the anchor that makes their sum lowest."""
+    """The nearest anchor's price, and the distance from it."""
 
     def __init__(self, anchors: Sequence[Anchor], rows: float) -> None:
         self._scale = MASK_PENALTY / math.sqrt(rows)
@@ -62,4 +62,5 @@ class MaskPenalty:
         """`firmness`, from 0 to 1, is the share of the distance that is charged."""
         shared = self._anchors[:, mask].sum(axis=1)
         distances = 1 - shared / (self._sizes + np.count_nonzero(mask) - shared)  # Jaccard's
-        return float((self._prices + firmness * self._scale * distances).min())
+        nearest = distances.argmin()
+        return float(self._prices[nearest] + firmness * self._scale * distances[nearest])
