@@ -168,5 +168,5 @@ def test_init_writes_a_study_that_runs_and_overwrites_nothing(tuner_command):
     arguments = ("init", "t.csv", "--target", "eps", "--entity", "bank", "--time", "year", "--horizon", 1)
     assert "1 year ahead" in tuner_command(*arguments).err
     result = json.loads(tuner_command("run", "t.toml", "--json", "--set", "search.trials=2").out)
-    assert [b["name"] for b in result["baselines"]] == ["dummy", "linear", "forest", "boosting", "last-value"]
+    assert [b["name"] for b in result["baselines"]] == ["dummy", "single", "linear", "last-value"]
     assert "exists already" in tuner_command(*arguments, status=2).err

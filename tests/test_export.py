@@ -132,7 +132,7 @@ def test_the_model_runs_on_the_code_that_it_carries_and_pins_what_it_imports(exp
     pins = (exported / "best/model/requirements.txt").read_text()
     assert "bank-tuner" not in pins
     assert all(re.fullmatch(r"[\w-]+==[\w.]+", pin) for pin in pins.split())
-    assert not {"optuna", "pyswarms", "rich", "statsmodels", "tomli_w"} & set(imported.split())
+    assert not {"optuna", "pyswarms", "statsmodels", "tomli_w"} & set(imported.split())
     assert all(name in pins for name in {"lightgbm", "numba", "skops"} & set(imported.split()))
 
 

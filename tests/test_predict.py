@@ -24,7 +24,7 @@ def fitted(store, source, target="y", model="linear", search=None, **data):
 def test_the_pipeline_cleans_a_frame_as_the_study_did(tmp_path, column, data, later):
     truth = [10, 25, 25] if column[0] is False else [10, 20, 30]
     frame = pd.DataFrame({0: column * 30, "y": truth * 30 + np.random.default_rng(0).normal(0, 0.01, 90)})
-    pipeline = fitted(tmp_path, frame, task="regression", **data).best_pipeline
+    pipeline = fitted(tmp_path, frame, task="regression", features=["0"], **data).best_pipeline
     assert pipeline.predict(frame[:3]) == pytest.approx(truth, abs=1)
     assert pipeline.predict(pd.DataFrame({0: later})) == pytest.approx(truth, abs=1)
     with pytest.raises(tuner.InputError, match="needs a DataFrame"):
@@ -46,7 +46,9 @@ def test_typed_labels_come_back_as_they_were(tmp_path, dtype):
 
 def test_class_weights_go_by_label(tmp_path):
     frame = loans().assign(failed=lambda f: f.failed.map({"Yes": 1, "No": 2}))
-    result = fitted(tmp_path, frame, "failed", search={"space": {"class_weight": [{"1": 1e4, "2": 1}]}})
+    result = fitted(
+        tmp_path, frame, "failed", search={"recipe": "plain", "space": {"class_weight": [{"1": 1e4, "2": 1}]}}
+    )
     assert result.summary["searches"][0]["metrics"]["recall"] == 1
     assert (result.best_pipeline.predict(frame) == 1).mean() > 0.6
 

@@ -96,8 +96,16 @@ def test_valid_settings_round_trip_through_toml(target, seed, kind):
 
 def test_set_reaches_a_search_by_name_by_position_or_all():
     texts = ["search.trials=7", "search.pso-tree.trials=8", "search.0.seconds=2", "data.time="]
-    loaded = load_study("german-credit", map(parse_override, texts)).settings
+    loaded = load_study(
+        study() | {"search": [{"model": "svm"}, {"model": "tree"}]}, map(parse_override, texts)
+    ).settings
     assert [(search.trials, search.seconds) for search in loaded.search] == [(7, 2), (8, None)]
+
+
+def test_set_reaches_the_searches_that_auto_chooses():
+    edits = [("search.trials", 7), ("search.pso-tree.trials", 8)]
+    budgets = plan_study(load_study({"data": {"target": "failed"}, "search": "auto"}, edits), FRAME).budgets
+    assert (budgets.pop("pso-tree"), set(budgets.values())) == ((8, None), {(7, None)})
 
 
 def test_a_users_own_column_names_replace_a_bundled_studys():

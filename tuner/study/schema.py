@@ -219,7 +219,7 @@ def _search_name(search: Any) -> str:
 
     model = str(search.get("model"))
     optimizer = search.get("optimizer") or (FAMILIES[model].optimizer if model in FAMILIES else "tpe")
-    return search.get("name") or default_search_name(optimizer, model)
+    return search.get("name") or default_search_name(str(optimizer), model)
 
 
 def default_search_name(optimizer: str, model: str) -> str:
