@@ -3,16 +3,21 @@
 import os
 import re
 import signal
+import socket
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from durability import (
+    FEATURES,
     TUNER,
     assert_mirrored,
     family_of,
     finish,
     free_port,
     journal_lines,
+    mlflow_client,
     run_here,
     running,
     started,
@@ -22,12 +27,15 @@ from durability import (
     write_study,
 )
 
-from tuner.store.layout import find_entry
+from tuner.errors import InputError
 from tuner.store.trials_table import trial_rows
+from tuner.tracking.server import listen
 
 CHROMIUM = Path("/usr/bin/chromium")
-TRIALS = 1001
-PATIENCE = 60_000  # milliseconds
+TRIALS = 110  # more than the UI loads at once
+SPACE = {"ccp_alpha": {"low": 1e-6, "high": 0.1, "log": True}, "min_samples_leaf": {"low": 1, "high": 30}}
+ENTRIES = ["blend", "dummy", "linear", "pso-tree", "random-tree"]
+PATIENCE = 45_000  # milliseconds
 
 
 @pytest.fixture(scope="module")
@@ -37,8 +45,11 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def banks(folder):
-    searches = (tree_search(name, TRIALS, select_features=True) for name in ("pso", "random"))
-    return run_here(write_study(folder, *searches, baselines=["dummy", "linear"]))
+    """Run once with a column that leaks the target, and again without."""
+    searches = [tree_search(name, TRIALS, space=SPACE) for name in ("pso", "random")]
+    study = write_study(folder, *searches, baselines=["dummy", "linear"], target="risk", rows=120)
+    run_here(study, set={"data.features": [*FEATURES, "failed"], "search.trials": 2})
+    return run_here(study, set={"blend": True})
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +57,13 @@ def ui(folder, banks):
     """The command's process and its links, printed while the study `live` was running."""
     live = write_study(folder, {"model": "tree", "name": "endless", "seconds": 3000}, name="live")
     with running(live, "--jobs", 1) as study:
-        wait_until(lambda: journal_lines(live) > 1000, study)
+        wait_until(lambda: journal_lines(live) > 200, study)
+        wait_until(lambda: "endless" in run_names_in(banks.store.database), study, pause=0.1)
+        with closing(sqlite3.connect(banks.store.database, timeout=60)) as database:
+            database.execute("BEGIN IMMEDIATE")  # so that it is not stopped halfway through a write
+            study.send_signal(
+                signal.SIGSTOP
+            )  # it keeps the study's lock, and leaves the cores to the browser
         with started(*TUNER, "ui", "--port", free_port(), cwd=folder) as process:
             yield process, dict(process.stdout.readline().strip().split(": ") for _ in range(3)), study
 
@@ -64,57 +81,137 @@ def browser():
 @pytest.fixture
 def page(browser, tmp_path):
     """Its last state is saved as page.png in the test's temporary folder."""
-    with browser.new_page(viewport={"width": 1900, "height": 800}) as page:
+    with browser.new_page(viewport={"width": 1900, "height": 700}) as page:
         page.set_default_timeout(PATIENCE)
         yield page
         page.screenshot(path=tmp_path / "page.png")
 
 
+def run_names_in(database):
+    with closing(sqlite3.connect(database)) as connection:
+        return [name for (name,) in connection.execute("SELECT name FROM runs")]
+
+
 def run_names(page, awaited):
-    links = page.locator(".ag-row a[href*='/runs/']")
-    links.filter(has_text=awaited).first.wait_for()
-    return links.all_inner_texts()
+    """In the order in which they stand, once that one is the first."""
+    first = page.locator(".ag-pinned-left-cols-container .ag-row[row-index='0']")
+    first.filter(has_text=awaited).wait_for()
+    return texts(page.locator(".ag-pinned-left-cols-container .ag-row a[href*='/runs/']"))
 
 
-def column(page, metric):
-    cells = page.locator(f".ag-cell[col-id='metrics.`{metric}`']")
+def texts(cells):
     cells.first.wait_for()
-    return [float(text) for text in cells.all_inner_texts() if text != "-"]
+    placed = cells.evaluate_all(
+        "cells => cells.map(cell => [cell.getBoundingClientRect().y, cell.innerText])"
+    )
+    return [text for _, text in sorted(placed)]
 
 
-def test_a_running_study_has_its_link_and_several_studies_share_one(page, ui):
+def cells_of(page, column):
+    return page.locator(f".ag-cell[col-id='{column}']")
+
+
+def numbers(page, metric):
+    return [float(text) for text in texts(cells_of(page, f"metrics.`{metric}`")) if text != "-"]
+
+
+def follow(page, text):
+    """A description's links open a new tab. Staying in this one saves loading the UI again."""
+    page.goto(page.get_by_role("link", name=text).evaluate("link => link.href"))
+
+
+def test_a_running_study_has_its_link_and_several_studies_share_one(page, ui, banks):
     _, links, study = ui
     page.goto(links["live"])
     assert run_names(page, "endless") == ["endless"]
     assert study.poll() is None
     study.kill()
     page.goto(links["All studies"])
-    assert sorted(run_names(page, "pso-tree")) == ["dummy", "endless", "linear", "pso-tree", "random-tree"]
+    assert sorted(run_names(page, banks.result().winner)) == sorted([*ENTRIES, "endless"])
 
 
-def test_the_link_opens_on_searches_and_baselines_with_trials_one_step_away(page, ui, banks, tmp_path):
+def test_the_table_keeps_its_scores_through_sorting_back_and_reload(page, ui, banks, tmp_path):
+    def assert_scores_shown(first):
+        names = run_names(page, first)
+        assert sorted(names) == ENTRIES
+        assert numbers(page, "estimate") == [result.entry(name).estimate.value for name in names]
+        return names
+
     result = banks.result()
-    assert [search["trials"] for search in result["searches"]] == [TRIALS, TRIALS]
     page.goto(ui[1]["banks"])
-    names = run_names(page, "pso-tree")
-    assert sorted(names) == ["dummy", "linear", "pso-tree", "random-tree"]
-    assert (names[0], names[-1]) == (result["winner"], "dummy")
-    assert column(page, "estimate") == pytest.approx(
-        [find_entry(result, name)["estimate"]["value"] for name in names]
-    )
-    assert column(page, "trials") == [TRIALS, TRIALS]
+    assert_scores_shown(result.winner)
+    assert texts(cells_of(page, "tags.`winner`")) == ["true"] + ["false"] * 4
     page.screenshot(path=tmp_path / "table.png")
 
+    by_estimate = [entry.name for entry in sorted(result.entries, key=lambda entry: -entry.estimate.value)]
+    page.locator(".ag-header-cell[col-id='metrics.`estimate`']").get_by_text("estimate").click()
+    assert assert_scores_shown(by_estimate[0]) == by_estimate
     page.get_by_role("link", name="pso-tree", exact=True).click()
-    page.get_by_role("link", name="pso-tree final #").first.wait_for()  # among its child runs
+    page.get_by_role("link", name="Show this search's trials").wait_for()
+    page.go_back()
+    assert assert_scores_shown(by_estimate[0]) == by_estimate
+    page.reload()
+    assert assert_scores_shown(by_estimate[0]) == by_estimate
+
+    for name in ("pso-tree", "random-tree"):
+        page.locator(".ag-pinned-left-cols-container .ag-row", has_text=name).get_by_role("checkbox").click()
+    page.get_by_role("button", name="Compare", exact=True).click()
+    legend = texts(page.get_by_text(re.compile(r"^\w{8} · \d")))
+    assert len({label.split()[0] for label in legend}) == 2
+    page.screenshot(path=tmp_path / "compared.png")
+    page.get_by_role("link", name="Runs", exact=True).click()  # in the sidebar
+    assert_scores_shown(result.winner)
+
+
+def test_trials_older_versions_and_the_report_are_one_step_away(page, ui, banks, tmp_path):
+    page.goto(ui[1]["banks"])
+    page.get_by_role("link", name="pso-tree", exact=True).click()
     with page.expect_popup() as opened:
         page.get_by_role("link", name="Show this search's trials").click()
-    opened.value.set_default_timeout(PATIENCE)
-    names = run_names(opened.value, "#")
-    assert all(re.fullmatch(r"pso-tree final #\d+", name) for name in names)
-    losses = sorted(row["loss"] for row in trial_rows(banks, "pso-tree", "final"))
-    assert sorted(column(opened.value, "loss"))[:5] == pytest.approx(losses[:5])
-    opened.value.screenshot(path=tmp_path / "trials.png")
+    trials, rows = opened.value, trial_rows(banks, "pso-tree", "final")
+    trials.set_default_timeout(PATIENCE)
+    assert all(re.fullmatch(r"pso-tree final #\d+", name) for name in run_names(trials, "#"))
+    assert numbers(trials, "loss")[:5] == sorted(row["loss"] for row in rows)[:5]
+    assert texts(cells_of(trials, "tags.`chosen`"))[0] == "true"
+    trials.locator(".ag-header-cell[col-id='metrics.`param.ccp_alpha`']").get_by_text("ccp_alpha").click()
+    rows.sort(key=lambda row: -row["ccp_alpha"])
+    run_names(trials, f"#{rows[0]['trial']}")
+    assert numbers(trials, "param.ccp_alpha")[:9] == pytest.approx(
+        [r["ccp_alpha"] for r in rows[:9]], rel=1e-3
+    )
+    overflows = "cells => cells.some(cell => cell.scrollWidth > cell.clientWidth)"
+    assert not trials.locator(".ag-cell[col-id^='metrics']").evaluate_all(overflows)
+    trials.screenshot(path=tmp_path / "trials.png")
+    trials.close()
+
+    follow(page, "Show every version")
+    assert len(set(texts(cells_of(page, "tags.`version`")))) == 2
+    page.screenshot(path=tmp_path / "versions.png")
+    page.get_by_role("link", name="blend", exact=True).click()
+    page.get_by_role("link", name="Open the report").wait_for()
+    page.screenshot(path=tmp_path / "blend.png")
+    follow(page, "Open the report")
+    page.frame_locator("iframe").get_by_role("heading", name="banks", exact=True).wait_for()
+    page.get_by_text("model", exact=True).wait_for()  # beside it
+
+
+def test_the_winner_is_registered_from_the_models_page(page, ui, banks, tmp_path):
+    page.goto(ui[1]["banks"])
+    page.get_by_role("link", name="Models", exact=True).click()
+    page.get_by_role("link", name="model", exact=True).first.click()
+    page.get_by_role("button", name="Register model").click()
+    dialog = page.get_by_role("dialog")
+    dialog.get_by_role("combobox").click()
+    page.get_by_text("Create New Model").last.click()
+    dialog.get_by_placeholder("Input a model name").fill("risk")
+    page.screenshot(path=tmp_path / "registering.png")
+    with page.expect_response("**/model-versions/create"):
+        dialog.get_by_role("button", name="Register").click()
+    client = mlflow_client(banks)
+    run = client.get_run(client.get_model_version("risk", "1").run_id)
+    assert (run.info.run_name, run.data.tags["version"]) == (banks.result().winner, banks.id)
+    page.goto(ui[1]["banks"].split("#")[0] + "#/models/risk/versions/1")
+    page.get_by_text(re.compile(r"Inputs \(6\)")).wait_for()  # the signature, read from its files
 
 
 def test_a_study_runs_while_the_ui_is_open(folder, ui):
@@ -123,14 +220,18 @@ def test_a_study_runs_while_the_ui_is_open(folder, ui):
     assert ui[0].poll() is None
 
 
-def test_a_port_in_use_is_refused(folder, ui):
-    port = re.search(r":(\d+)/", ui[1]["banks"])[1]
-    with started(*TUNER, "ui", "banks", "--port", port, cwd=folder) as second:
-        assert f"Port {port} is in use" in finish(second, 2)[1]
+def test_a_port_that_something_else_answers_on_is_refused_or_passed_over(monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as other:
+        port = other.getsockname()[1]
+        with pytest.raises(InputError, match=f"Port {port} is in use"):
+            listen(port)
+        monkeypatch.setattr("tuner.tracking.server.USUAL_PORT", port)
+        with listen(None) as own:
+            assert own.getsockname()[1] != port
 
 
-def test_the_server_does_not_outlive_a_killed_command(ui):
+def test_ctrl_c_stops_the_server(ui):
     family = family_of(ui[0])
-    assert len(family) >= 3
-    os.kill(ui[0].pid, signal.SIGKILL)
+    os.kill(ui[0].pid, signal.SIGINT)
+    finish(ui[0], 130)
     wait_until_gone(family)

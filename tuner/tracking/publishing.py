@@ -54,7 +54,9 @@ class Publisher:
         return lacking
 
     def add(self, trials: Iterable[Journalled]) -> None:
-        self._backend.add([self._maker.trial(*trial) for trial in trials])
+        runs = [self._maker.trial(*trial) for trial in trials]
+        self._backend.add(runs)
+        self._held.starts.update({run.key: run.start for run in runs})
 
     def end(self, trials: Sequence[Journalled], all_are_logged: bool) -> None:
         """Log the result, or else mark the searches as killed."""
