@@ -3,7 +3,7 @@
 import json
 import shutil
 import sqlite3
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import mlflow
@@ -59,13 +59,19 @@ def in_view(version, key):
     return client.search_runs([experiment.experiment_id], state["searchFilter"], order_by=[order])
 
 
-def labels_from(version, uri):
-    mlflow_client(version)
-    mlflow.set_tracking_uri(f"sqlite:///{version.store.database}")
+@contextmanager
+def tracking_in(database):
+    mlflow_client(None, uri := f"sqlite:///{database}")
+    mlflow.set_tracking_uri(uri)
     try:
-        return list(mlflow.pyfunc.load_model(uri).predict(ROWS))
+        yield
     finally:
         mlflow.set_tracking_uri(None)
+
+
+def labels_from(version, uri):
+    with tracking_in(version.store.database):
+        return list(mlflow.pyfunc.load_model(uri).predict(ROWS))
 
 
 def exported_labels(version):
@@ -155,7 +161,9 @@ def test_all_studies_are_ranked_in_their_metrics_direction(blended):
 
 
 @pytest.mark.parametrize("registered_from", [None, "Models", "Artifacts"])
-def test_a_raised_budget_leaves_nothing_outdated_and_changes_no_registered_model(study, registered_from):
+def test_a_raised_budget_leaves_nothing_outdated_and_changes_no_registered_model(tmp_path, registered_from):
+    shallow_first = {"max_depth": [1, 3], "min_samples_leaf": [3]}
+    study = write_study(tmp_path, tree_search("grid", space=shallow_first), target="risk", rows=200)
     version = run_here(study, set={"search.trials": 1})
     version.report_path.write_text("<p>of one trial</p>")
     catch_up(version)
@@ -164,10 +172,10 @@ def test_a_raised_budget_leaves_nothing_outdated_and_changes_no_registered_model
     (old,) = client.search_logged_models([run.info.experiment_id])
     if registered_from:
         source = old.model_uri if registered_from == "Models" else f"{run.info.artifact_uri}/model"
-        client.create_registered_model("risk")
-        client.create_model_version("risk", source, run.info.run_id)
+        with tracking_in(version.store.database):
+            mlflow.register_model(source, "risk")
 
-    version = run_here(study, set={"search.trials": 30})
+    version = run_here(study, set={"search.trials": 2})
     assert exported_labels(version) != before
     assert [artifact.path for artifact in client.list_artifacts(run.info.run_id)] == ["config.json", "model"]
     assert "report.html" not in entry_runs(version)["pso-tree"].data.tags[DESCRIPTION_TAG]
@@ -227,12 +235,10 @@ def test_a_study_nests_under_the_active_run(study, tmp_path):
     database = tmp_path / "mlruns" / "mlflow.db"
     database.parent.mkdir()
     ensure_database(database)
-    mlflow.set_tracking_uri(f"sqlite:///{database}")
-    try:
-        with mlflow.start_run(experiment_id=mlflow.create_experiment("mine", str(tmp_path))) as parent:
+    with tracking_in(database):
+        experiment = mlflow.create_experiment("mine", str(tmp_path))
+        with mlflow.start_run(experiment_id=experiment) as parent:
             version = run_here(study, nested=True)
-    finally:
-        mlflow.set_tracking_uri(None)
     children = f"tags.`{PARENT_TAG}` = '{parent.info.run_id}'"
     (child,) = mlflow_client(version).search_runs([parent.info.experiment_id], children)
     assert child.info.run_name == "pso-tree"
@@ -249,7 +255,7 @@ def test_the_database_of_release_0_1_0_opens_whole_with_no_run_doubled(tmp_path)
     ensure_database(store.database)
     with closing(sqlite3.connect(store.database)) as database:
         database.executescript((SAMPLES / "store-1-mlflow.sql").read_text(encoding="utf-8"))
-    version = store.find(store.studies()[0])
+    version = store.find("banks")
     before = {run.info.run_id: run.data.params for run in mlflow_runs(version)}
     catch_up(version)
     assert {run.info.run_id: run.data.params for run in mlflow_runs(version)} == before

@@ -33,7 +33,7 @@ from tuner.tracking.server import listen
 
 CHROMIUM = Path("/usr/bin/chromium")
 TRIALS = 110  # more than the UI loads at once
-SPACE = {"ccp_alpha": {"low": 1e-6, "high": 0.1, "log": True}, "min_samples_leaf": {"low": 1, "high": 30}}
+SPACE = {"ccp_alpha": {"low": 1e-6, "high": 0.1, "log": True}, "min_samples_leaf": [1, 5, 20]}
 ENTRIES = ["blend", "dummy", "linear", "pso-tree", "random-tree"]
 PATIENCE = 45_000  # milliseconds
 
@@ -131,36 +131,39 @@ def test_a_running_study_has_its_link_and_several_studies_share_one(page, ui, ba
 
 
 def test_the_table_keeps_its_scores_through_sorting_back_and_reload(page, ui, banks, tmp_path):
-    def assert_scores_shown(first):
+    def scores_shown(first):
         names = run_names(page, first)
         assert sorted(names) == ENTRIES
-        assert numbers(page, "estimate") == [result.entry(name).estimate.value for name in names]
-        return names
+        scores = numbers(page, "estimate")
+        assert scores == [result.entry(name).estimate.value for name in names]
+        return scores
 
     result = banks.result()
     page.goto(ui[1]["banks"])
-    assert_scores_shown(result.winner)
+    assert scores_shown(result.winner)[0] == result.entry(result.winner).estimate.value
     assert texts(cells_of(page, "tags.`winner`")) == ["true"] + ["false"] * 4
     page.screenshot(path=tmp_path / "table.png")
 
-    by_estimate = [entry.name for entry in sorted(result.entries, key=lambda entry: -entry.estimate.value)]
+    estimates = sorted((entry.estimate.value for entry in result.entries), reverse=True)
     page.locator(".ag-header-cell[col-id='metrics.`estimate`']").get_by_text("estimate").click()
-    assert assert_scores_shown(by_estimate[0]) == by_estimate
+    assert scores_shown("dummy") == estimates
     page.get_by_role("link", name="pso-tree", exact=True).click()
     page.get_by_role("link", name="Show this search's trials").wait_for()
     page.go_back()
-    assert assert_scores_shown(by_estimate[0]) == by_estimate
+    assert scores_shown("dummy") == estimates
     page.reload()
-    assert assert_scores_shown(by_estimate[0]) == by_estimate
+    assert scores_shown("dummy") == estimates
 
     for name in ("pso-tree", "random-tree"):
-        page.locator(".ag-pinned-left-cols-container .ag-row", has_text=name).get_by_role("checkbox").click()
+        page.locator(".ag-pinned-left-cols-container .ag-row", has_text=name).locator(
+            ".ag-checkbox-input"
+        ).click()
     page.get_by_role("button", name="Compare", exact=True).click()
     legend = texts(page.get_by_text(re.compile(r"^\w{8} · \d")))
     assert len({label.split()[0] for label in legend}) == 2
     page.screenshot(path=tmp_path / "compared.png")
     page.get_by_role("link", name="Runs", exact=True).click()  # in the sidebar
-    assert_scores_shown(result.winner)
+    assert scores_shown(result.winner)[0] == result.entry(result.winner).estimate.value
 
 
 def test_trials_older_versions_and_the_report_are_one_step_away(page, ui, banks, tmp_path):
@@ -172,10 +175,10 @@ def test_trials_older_versions_and_the_report_are_one_step_away(page, ui, banks,
     trials.set_default_timeout(PATIENCE)
     assert all(re.fullmatch(r"pso-tree final #\d+", name) for name in run_names(trials, "#"))
     assert numbers(trials, "loss")[:5] == sorted(row["loss"] for row in rows)[:5]
-    assert texts(cells_of(trials, "tags.`chosen`"))[0] == "true"
     trials.locator(".ag-header-cell[col-id='metrics.`param.ccp_alpha`']").get_by_text("ccp_alpha").click()
     rows.sort(key=lambda row: -row["ccp_alpha"])
-    run_names(trials, f"#{rows[0]['trial']}")
+    highest = cells_of(trials, "metrics.`param.ccp_alpha`").and_(trials.locator("[row-index='0'] > *"))
+    highest.filter(has_text=re.compile(f"^{rows[0]['ccp_alpha']:.4g}$")).wait_for()
     assert numbers(trials, "param.ccp_alpha")[:9] == pytest.approx(
         [r["ccp_alpha"] for r in rows[:9]], rel=1e-3
     )
@@ -184,6 +187,9 @@ def test_trials_older_versions_and_the_report_are_one_step_away(page, ui, banks,
     trials.screenshot(path=tmp_path / "trials.png")
     trials.close()
 
+    follow(page, "Open the chosen trial")
+    page.get_by_text(str(banks.result().entry("pso-tree").params["ccp_alpha"])).first.wait_for()
+    page.go_back()
     follow(page, "Show every version")
     assert len(set(texts(cells_of(page, "tags.`version`")))) == 2
     page.screenshot(path=tmp_path / "versions.png")

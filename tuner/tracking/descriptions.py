@@ -20,6 +20,8 @@ class Links(NamedTuple):
     run_ids: Mapping[str, str]  # by entry
     every_version: str  # a view's key
     has_report: bool
+    trials_view: str | None = None
+    chosen_trial: str | None = None  # its run's id
 
     def to_run(self, name: str, text: str | None = None, artifact: str | None = None) -> str:
         text = text or _plain(name)
@@ -31,9 +33,11 @@ class Links(NamedTuple):
         return f"[{text}]({link_to(key, self.experiment_id)})"
 
 
-def describe(name: str, header: Header, result: Result | None, links: Links, trials_view: str | None) -> str:
+def describe(name: str, header: Header, result: Result | None, links: Links) -> str:
     """Links come first: the UI fades a description out after three lines."""
-    shortcuts = [links.to_view("Show this search's trials", trials_view)] if trials_view else []
+    shortcuts = [links.to_view("Show this search's trials", links.trials_view)] if links.trials_view else []
+    if links.chosen_trial:  # among trials that tie, the table does not put it first
+        shortcuts.append(f"[Open the chosen trial]({link_to_run(links.experiment_id, links.chosen_trial)})")
     shortcuts.append(links.to_view("Show every version", links.every_version))
     paragraphs = ["**The data is simulated.**"] if header.simulated else []
     if result and result.winner and result.task != "function":
@@ -57,6 +61,8 @@ def _standing(entry: Entry, result: Result, links: Links) -> str:
     winner = "**This is the winner**" if entry.name == result.winner else None
     winner = winner or f"The winner is {links.to_run(result.winner or '')}"
     sentences = [f"{winner}, chosen on {_plain(result.winner_chosen_on)}."]
+    if result.blend:
+        sentences.append("The blend wins unless another run is clearly better.")
     if entry.estimate:
         sentences.append(f"This run's {_plain(result.metric)} on held-out rows is {_shown(entry.estimate)}.")
         if not is_chosen_on_estimates(result):
@@ -68,9 +74,10 @@ def _details(entry: Entry, links: Links) -> list[str]:
     paragraphs = []
     if entry.kind == "search" and not entry.error:
         paragraphs.append(
-            "The trial marked `chosen` has the lowest `loss`. Other trials may have a better `score`: a "
-            "guided search's loss is a steadier measure of the same predictions, and counts complexity "
-            "against a model. `search_score` is the chosen trial's score, and is optimistic."
+            "The trial marked `chosen` has the lowest `loss`; in a tie, fewer features win, then the "
+            "earlier trial. Other trials may have a better `score`: a guided search's loss is a steadier "
+            "measure of the same predictions, and counts complexity against a model. `search_score` is "
+            "the chosen trial's score, and is optimistic."
         )
     if entry.members:
         rows = [(links.to_run(m.search), _plain(m.model), f"{m.weight:.3g}") for m in entry.members]

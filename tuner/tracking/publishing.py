@@ -69,10 +69,7 @@ class Publisher:
             else self._maker.unfinished(name, "KILLED")
             for name in self._names
         ]
-        run_ids = self._publish(runs, result, on_all_rows)
-        for name, run_id in run_ids.items():
-            if name in entries and entries[name].kind == "search":
-                self._mark_chosen(entries[name], run_id, on_all_rows[name])
+        self._publish(runs, result, on_all_rows)
         if all_are_logged:
             self._backend.finish(len(trials))
 
@@ -81,9 +78,7 @@ class Publisher:
         key = self._maker.entry_key(name)
         return key not in self._held.starts and (key in self._held.deleted or self._held.receipt is not None)
 
-    def _publish(
-        self, runs: list[Run], result: Result | None, trials: dict[str, list[Trial]]
-    ) -> dict[str, str]:
+    def _publish(self, runs: list[Run], result: Result | None, trials: dict[str, list[Trial]]) -> None:
         version, backend = self._version, self._backend
         run_ids = {run.name: backend.put(run) for run in runs}
         has_report = any(REPORT_FILE in run.files for run in runs)
@@ -91,23 +86,30 @@ class Publisher:
         is_current = version.store.find(version.study) == version
         saved = views.study_views(version) if is_current else []
         for run in runs:
-            run_id, view = run_ids[run.name], None
+            run_id, own_links = run_ids[run.name], links
+            own_result = result if run.name in trials else None
             if run.tags["kind"] == "search":
+                own_trials = trials.get(run.name, [])
                 title = f"{run.name}: trials by loss (version {version.id})"
-                view = views.trials_view(run.key, title, run_id, trials.get(run.name, []))
-                saved.append(view)
-            known = result if "winner" in run.tags else None
-            own = describe(run.name, self._header, known, links, view.key if view else None)
-            description = with_own_part(backend.tags(run_id).get(DESCRIPTION_TAG, ""), own)
+                saved.append(views.trials_view(run.key, title, run_id, own_trials))
+                chosen = own_result and self._mark_chosen(own_result.entry(run.name), run_id, own_trials)
+                own_links = links._replace(trials_view=run.key, chosen_trial=chosen)
+            words = describe(run.name, self._header, own_result, own_links)
+            description = with_own_part(backend.tags(run_id).get(DESCRIPTION_TAG, ""), words)
             backend.set_tags(run_id, {DESCRIPTION_TAG: description, "current": str(is_current).lower()})
         if is_current:
-            for run_id in backend.find({"study": version.study, "current": "true"}):
-                if backend.tags(run_id).get("version") != version.id:
-                    backend.set_tags(run_id, {"current": "false"})
-        backend.set_experiment_tags(EXPERIMENT_KIND | dict(v.as_tag(self._header.created) for v in saved))
-        return run_ids
+            self._demote_other_versions()
+        view_tags = dict(view.as_tag(self._header.created) for view in saved)
+        backend.set_experiment_tags(EXPERIMENT_KIND | view_tags)
 
-    def _mark_chosen(self, entry: Entry, search_run_id: str, trials: list[Trial]) -> None:
+    def _demote_other_versions(self) -> None:
+        current = {"study": self._version.study, "current": "true"}
+        own = self._backend.find(current | {"version": self._version.id})
+        for run_id in set(self._backend.find(current)).difference(own):
+            self._backend.set_tags(run_id, {"current": "false"})
+
+    def _mark_chosen(self, entry: Entry, search_run_id: str, trials: list[Trial]) -> str | None:
+        """Returns the id of the chosen trial's run."""
         features = self._header.entries[entry.name].features
         same_params = [trial for trial in trials if trial.candidate.params == entry.params]
         same = [trial for trial in same_params if trial.candidate.features(features) == entry.features]
@@ -118,6 +120,7 @@ class Publisher:
                 self._backend.set_tags(run_id, {"chosen": None})
         if chosen_id:
             self._backend.set_tags(chosen_id, {"chosen": "true"})
+        return chosen_id
 
 
 def _trials_on_all_rows(entry: Entry, trials: Sequence[Journalled]) -> list[Trial]:
