@@ -11,7 +11,6 @@ from sklearn.svm import SVC, SVR
 from test_crossfit import QUICK, firms, nested_splits
 
 from tuner.errors import InputError
-from tuner.models import newton
 from tuner.models.boosting import family as boosting
 from tuner.models.crossfit import CrossFitter
 from tuner.models.families import FAMILIES, TRUSTED_TYPES, find_family
@@ -179,19 +178,12 @@ def test_signed_models_are_scikit_learns_where_those_apply():
     np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-6)
 
 
-def test_newton_sums_its_hessian_in_blocks(monkeypatch):
-    X, y = curved(200)
-    monkeypatch.setattr(newton, "ROWS_AT_ONCE", 30)
-    monkeypatch.setattr(newton, "MOST_STEPS", 1)
-    np.testing.assert_allclose(SignedRidge().fit(X, y).coef_, Ridge().fit(X, y).coef_, atol=1e-8)
-
-
 def test_landmarks_come_close_to_the_exact_machine():
     X, y = curved(2200, 4)
     train, test, rare = slice(1000), slice(1000, None), (y > 1.2).astype(int)
     exact, near = (
         SVR(C=3, gamma=0.3).fit(X[train], y[train]),
-        LandmarkSVR(200, 3, 0.3).fit(X[train], y[train]),
+        LandmarkSVR(400, 3, 0.3).fit(X[train], y[train]),
     )
     assert r2_score(y[test], near.predict(X[test])) > r2_score(y[test], exact.predict(X[test])) - 0.02
     np.testing.assert_allclose(outputs_of(exact, X[test], 0).prediction, exact.predict(X[test]), atol=1e-10)

@@ -8,7 +8,7 @@ from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
 from tuner.models.checks import row_weights
-from tuner.models.newton import Line, logistic_loss, minimise, squared_loss
+from tuner.models.linear.newton import Line, logistic_loss, minimise, squared_loss
 from tuner.models.weights import times_class_weights
 
 

@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 
 AMPLE_ITERATIONS = 1_000_000
 MOST_EXACT_ROWS = 6000
-USUAL_LANDMARKS = 400
-MOST_LANDMARKS = 10_000
+USUAL_LANDMARKS = 2000
+MOST_LANDMARKS = 6000
 FEWEST_ROWS_FOR_PRODUCTS = 1000  # to predict; libsvm is quick enough for fewer
 MOST_KERNEL_WIDTHS = 1e3  # across the support vectors, or the products would lose their digits
 

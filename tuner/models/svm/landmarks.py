@@ -1,7 +1,7 @@
-"""An SVM for many rows: the kernel is taken to a few hundred of them (Nystroem's method).
+"""An SVM for many rows: the kernel is taken to a sample of them (Nystroem's method).
 
 That makes the machine a linear one, and its cost grows no faster than the rows. The hinge is rounded
-a little, so that Newton's method can fit it. The parameters are those of `SVC` and `SVR`.
+a little, so that it has a gradient. The parameters are those of `SVC` and `SVR`.
 """
 
 from collections.abc import Mapping
@@ -11,13 +11,12 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
 from tuner.models.checks import row_weights
-from tuner.models.newton import Loss, minimise
+from tuner.models.svm.primal import solve
 from tuner.models.svm.rbf import rbf_times
 from tuner.models.weights import times_class_weights
 
 ROUNDING = 0.25  # of the hinge, to either side, in margins or in typical deviations of the target
-MOST_CELLS = 40_000_000  # rows times landmarks; more rows than that tell so few coefficients nothing new
-FAINTEST = 1e-5  # of the landmarks' strongest direction; float32 cannot follow a weaker one
+MOST_CELLS = 60_000_000  # rows times landmarks; a longer table is sampled
 
 
 class _LandmarkMachine(BaseEstimator):
@@ -37,17 +36,12 @@ class _LandmarkMachine(BaseEstimator):
             * (np.bincount(groups, weights) / np.bincount(groups[rows], weights[rows]))[groups[rows]]
         )
         self.landmarks_ = X[_even_sample(groups, self.landmarks, random)]
-        gram = rbf_times(self.landmarks_, self.landmarks_, self.gamma, np.eye(len(self.landmarks_)))
-        strengths, axes = np.linalg.eigh(gram)
-        strong = strengths > FAINTEST * strengths[-1]
-        whitening = axes[:, strong] / np.sqrt(strengths[strong])
-        features = rbf_times(X[rows], self.landmarks_, self.gamma, whitening.astype(np.float32))
-        lines = [minimise(features, _hinge(*both[:, rows], width), weights, 1 / self.C) for both in ends]
-        self.dual_coef_ = whitening @ np.column_stack([line.slopes for line in lines])
-        self.intercept_ = np.array([line.intercept for line in lines])
+        self.dual_coef_, self.intercept_ = solve(
+            X[rows], self.landmarks_, self.gamma, self.C * weights, ends[:, :, rows], width
+        )
 
     def _answers(self, X: np.ndarray) -> np.ndarray:
-        return rbf_times(X, self.landmarks_, self.gamma, self.dual_coef_) + self.intercept_
+        return rbf_times(X, self.landmarks_, self.gamma, self.dual_coef_, np.float32) + self.intercept_
 
 
 class LandmarkSVC(ClassifierMixin, _LandmarkMachine):
@@ -55,7 +49,7 @@ class LandmarkSVC(ClassifierMixin, _LandmarkMachine):
 
     def __init__(
         self,
-        landmarks: int = 400,
+        landmarks: int = 2000,
         C: float = 1.0,
         gamma: float = 1.0,
         class_weight: str | Mapping[int, float] | None = None,
@@ -87,7 +81,7 @@ class LandmarkSVC(ClassifierMixin, _LandmarkMachine):
 class LandmarkSVR(RegressorMixin, _LandmarkMachine):
     def __init__(
         self,
-        landmarks: int = 400,
+        landmarks: int = 2000,
         C: float = 1.0,
         gamma: float = 1.0,
         epsilon: float = 0.1,
@@ -109,19 +103,6 @@ class LandmarkSVR(RegressorMixin, _LandmarkMachine):
 
     def predict(self, X: np.ndarray) -> np.ndarray:
         return self._answers(X)[:, 0]
-
-
-def _hinge(lowest: np.ndarray, highest: np.ndarray, width: float) -> Loss:
-    """The distance outside a range, with a parabola in place of each corner."""
-
-    def loss(answers: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        outside = np.array([lowest - answers, answers - highest])
-        into_corner = (outside + width).clip(0, 2 * width)
-        losses = into_corner**2 / (4 * width) + (outside - width).clip(min=0)
-        in_corners = np.count_nonzero(np.abs(outside) < width, axis=0)
-        return losses.sum(axis=0), (into_corner[1] - into_corner[0]) / (2 * width), in_corners / (2 * width)
-
-    return loss
 
 
 def _even_sample(groups: np.ndarray, size: int, random: np.random.Generator) -> np.ndarray:

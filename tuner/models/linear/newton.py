@@ -9,8 +9,8 @@ from scipy.special import expit
 
 MOST_STEPS = 100
 MOST_HALVINGS = 30
+ROUNDING = 1e-12
 TOLERANCE = 1e-7  # of a step's promised gain, relative to the objective
-ROWS_AT_ONCE = 8192
 
 # From each row's margin to its loss, the loss's slope, and its curvature.
 Loss = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray, np.ndarray]]
@@ -48,24 +48,23 @@ def minimise(
 
     Parameters
     ----------
-    X : rows by columns, float32 or float64.
     signs : for each column, 1 if its slope may not be negative, -1 if not positive, or 0.
     start : the first intercept.
     """
-    centre = X.mean(axis=0, dtype=np.float64)
-    design = np.ones((len(X), X.shape[1] + 1), X.dtype)  # the last column is the intercept's
-    np.subtract(X, centre.astype(X.dtype), out=design[:, :-1])
+    centre = X.mean(axis=0)
+    design = np.ones((len(X), X.shape[1] + 1))  # the last column is the intercept's
+    np.subtract(X, centre, out=design[:, :-1])
     penalties = np.append(np.full(X.shape[1], float(penalty)), 0.0)
     signs = np.zeros(len(penalties)) if signs is None else np.append(signs, 0)
 
     def assess(point: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
-        losses, slopes, curvatures = loss((design @ point.astype(X.dtype)).astype(np.float64))
+        losses, slopes, curvatures = loss(design @ point)
         return weights @ losses + penalties @ point**2 / 2, weights * slopes, weights * curvatures
 
     point = np.append(np.zeros(X.shape[1]), start)
     value, slopes, curvatures = assess(point)
     for _ in range(MOST_STEPS):
-        gradient = slopes.astype(X.dtype) @ design + penalties * point
+        gradient = slopes @ design + penalties * point
         hessian = _hessian(design, curvatures, penalties, floor=1e-9 * weights.sum())
         step = _step(hessian, gradient, point, signs)
         promised = -gradient @ step
@@ -76,22 +75,18 @@ def minimise(
                 break
         else:
             break
-        if promised <= max(TOLERANCE, 1000 * np.finfo(X.dtype).eps) * value:
+        if promised <= TOLERANCE * value:
             break
     point[point * signs < 0] = 0.0  # by rounding
     return Line(point[:-1], float(point[-1] - centre @ point[:-1]))
 
 
 def _hessian(design: np.ndarray, curvatures: np.ndarray, penalties: np.ndarray, floor: float) -> np.ndarray:
-    hessian, curved = np.diag(penalties), np.flatnonzero(curvatures)
-    for first in range(0, len(curved), ROWS_AT_ONCE):
-        rows = curved[first : first + ROWS_AT_ONCE]
-        scaled = design[rows]
-        scaled *= np.sqrt(curvatures[rows]).astype(design.dtype)[:, None]
-        hessian += scaled.T @ scaled
+    scaled = design * np.sqrt(curvatures)[:, None]
+    hessian = scaled.T @ scaled + np.diag(penalties)
     hessian[-1, -1] += floor
     # Enough to cover rounding, which would otherwise make collinear columns indefinite.
-    diagonal = hessian.diagonal() * (1 + 1000 * np.finfo(design.dtype).eps)
+    diagonal = hessian.diagonal() * (1 + ROUNDING)
     np.fill_diagonal(hessian, np.where(diagonal > 0, diagonal, 1.0))
     return hessian
 
