@@ -11,6 +11,7 @@ from tuner.data.dataset import Dataset
 from tuner.models.crossfit import CrossFitter
 from tuner.models.families import FAMILIES
 from tuner.models.pipeline import Model, predict_outputs
+from tuner.models.prepared import PREPARED
 
 QUICK = {
     "svm": {"damp_redundancy": True, "gamma_factor": 0.5},
@@ -91,3 +92,15 @@ def test_threads_fit_each_training_set_once(monkeypatch):
     for split in outer:
         fitter.tested({}, None, split)
     assert len(fits) == 6 + 4
+
+
+def test_outputs_are_the_same_when_the_cache_holds_next_to_nothing(monkeypatch):
+    dataset, (outer, inner) = firms(640, 2), nested_splits(640)
+    model = Model(FAMILIES["linear"], 0, dataset.classes)
+    expected = CrossFitter(model, dataset, outer + inner).held_out({}, None, inner)
+    held = len(PREPARED._entries)
+    dataset = firms(640, 2)
+    assert len(PREPARED._entries) < held  # what the first dataset left went with it
+    monkeypatch.setattr(PREPARED, "_most_bytes", 1)
+    np.testing.assert_equal(CrossFitter(model, dataset, outer + inner).held_out({}, None, inner), expected)
+    assert len(PREPARED._entries) == 1

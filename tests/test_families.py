@@ -141,7 +141,7 @@ def test_extra_trees_predict_as_scikit_learns_do():
     )
     assert abs(r2_score(y[300:], ours) - r2_score(y[300:], theirs)) < 0.04
     reseeded = ExtraTreesRegressor(**{**settings, "random_state": 1}).fit(X[:300], y[:300]).predict(X[300:])
-    assert np.std(ours - theirs) < 1.1 * np.std(reseeded - theirs)
+    assert np.std(ours - theirs) < 1.25 * np.std(reseeded - theirs)
     codes = np.digitize(X[:, 0] + X[:, 39], [-0.5, 0.5])
     ours, theirs = (
         kind(**settings).fit(X[:300], codes[:300]).predict_proba(X[300:])

@@ -22,6 +22,7 @@ from tuner.models.crossfit import CrossFitter
 from tuner.models.families import find_family
 from tuner.models.pipeline import Model
 from tuner.models.weights import resampled
+from tuner.study.spaces import model_dimensions
 
 NOTEBOOK = """
 from sklearn.base import BaseEstimator
@@ -123,3 +124,11 @@ def test_a_class_that_takes_no_weights_gets_rows_in_proportion_to_them():
     assert pipeline.predict(features[:1])[0] == pytest.approx(0.75, abs=0.07)
     rare = np.arange(200) < 5
     assert rare[resampled(np.where(rare, 1.0, 500.0), rare.astype(int), 0)].sum() == 5
+
+
+def test_class_weights_by_label_are_one_value_in_a_space():
+    model = Model(find_family("linear", "classification"), 0, ["low", "high"])
+    [dimension] = model_dimensions({"class_weight": {"low": 1, "high": 5}}, model, "space").values()
+    assert model.config({"class_weight": dimension.values[0]}).model == {"class_weight": {0: 1, 1: 5}}
+    with pytest.raises(InputError, match="space: class_weight: there is no class 'hihg'"):
+        model_dimensions({"class_weight": {"hihg": 5}}, model, "space")

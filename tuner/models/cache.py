@@ -37,6 +37,15 @@ class Cache:
                 self._account(key, entry, ENTRY_BYTES + size(entry.value))
             return entry.value
 
+    def forget(self, is_stale: Callable[[Any], bool]) -> None:
+        """Drop the entries with stale keys. It never waits, since a finalizer may call it at any moment."""
+        if self._lock.acquire(blocking=False):
+            try:
+                for key in list(filter(is_stale, self._entries)):
+                    self._bytes -= self._entries.pop(key).size
+            finally:
+                self._lock.release()
+
     def _account(self, key: Hashable, entry: _Entry, size: int) -> None:
         with self._lock:
             entry.size = size

@@ -175,7 +175,7 @@ class CrossFitter:
             folds.append(Fold(training.columns, test, target, training.source, training.weights))
         assert self._model.family.evaluator is not None
         evaluate = load(self._model.family.evaluator)(folds, self._dataset.n_classes)
-        size = 3 * sum(fold.train.nbytes + fold.test.nbytes for fold in folds)
+        size = 2 * sum(fold.train.nbytes + fold.test.nbytes for fold in folds)
         return _Evaluator(evaluate, np.array(units).T if units else None, size)
 
 

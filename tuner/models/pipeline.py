@@ -1,8 +1,9 @@
 """From a candidate's parameters to a fitted scikit-learn pipeline, and from that to its outputs."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from numbers import Integral
+from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -77,7 +78,7 @@ class Model:
         # TOML has no null, so "none" stands for it.
         own = {name: None if _is_none(value) else value for name, value in params.items()}
         for name, value in own.items():
-            if name.split("__")[-1] == "class_weight" and isinstance(value, Mapping):
+            if is_weight_by_label(name, value):
                 own[name] = self._weights_by_code(value)
         screen = own.get("screen")
         if screen is not None and not (isinstance(screen, Integral) and int(screen) >= 0):
@@ -99,6 +100,8 @@ class Model:
         for name in map(str, weights):
             if name not in by_name:
                 raise InputError(f"class_weight: there is no class {name!r}. {suggest(name, by_name)}")
+        if not all(isinstance(weight, Real) and 0 <= float(weight) < math.inf for weight in weights.values()):
+            raise InputError(f"class_weight: each weight must be a number of 0 or more; got {dict(weights)}.")
         return {by_name[str(name)]: weight for name, weight in weights.items()}
 
     def fit(
@@ -118,6 +121,11 @@ class Model:
     def fit_estimator(self, config: Config, training: Training) -> Any:
         with without_autolog():
             return self.family.fit(config.model, training, Setup(self.task, self.seed, config.target_scaling))
+
+
+def is_weight_by_label(name: str, value: Any) -> bool:
+    """Whether a parameter is one such as `class_weight = { failed = 5, ok = 1 }`."""
+    return name.split("__")[-1] == "class_weight" and isinstance(value, Mapping) and "choices" not in value
 
 
 def _is_none(value: Any) -> bool:

@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     from tuner.data.dataset import Dataset
 
 # One for the process, so that its bound holds however many searches, folds and repeats there are.
-PREPARED = Cache(most_bytes=800_000_000)
+# Each key starts with its dataset's token.
+PREPARED = Cache(most_bytes=600_000_000)
 CELL_BYTES = 8
 _TOKENS: dict[int, int] = {}  # by a live dataset's id, a number that no other dataset will get
 _NEXT_TOKEN = count()
@@ -46,7 +47,7 @@ class PreparedFolds:
         self._dataset = dataset
         if id(dataset) not in _TOKENS:
             _TOKENS.setdefault(id(dataset), next(_NEXT_TOKEN))
-            weakref.finalize(dataset, _TOKENS.pop, id(dataset), None)
+            weakref.finalize(dataset, _forget, id(dataset))
         self.token = _TOKENS[id(dataset)]
 
     def training(self, view: View, train: Rows) -> tuple[Preparer, Training]:
@@ -57,10 +58,7 @@ class PreparedFolds:
             weights = None if weights is None else weights[rows]
             return prepare(view.preparation, self._features(view, train), target, weights)
 
-        # Knots may take twice what the columns do.
-        return PREPARED.get(
-            (self.token, view, train.key), make, lambda made: 3 * CELL_BYTES * made[1].columns.size
-        )
+        return PREPARED.get((self.token, view, train.key), make, _size)
 
     def test(self, view: View, train: Rows, test: Rows) -> np.ndarray:
         def make() -> np.ndarray:
@@ -73,3 +71,13 @@ class PreparedFolds:
     def _features(self, view: View, rows: Rows) -> pd.DataFrame:
         features = self._dataset.features.take(rows.positions)
         return features if view.features is None else features.take(list(view.features), axis=1)
+
+
+def _size(made: tuple[Preparer, Training]) -> int:
+    preparer, training = made
+    return CELL_BYTES * training.columns.size + sum(knots.nbytes for knots in getattr(preparer, "knots_", ()))
+
+
+def _forget(dataset_id: int) -> None:
+    token = _TOKENS.pop(dataset_id, None)
+    PREPARED.forget(lambda key: key[0] == token)

@@ -6,7 +6,7 @@ from typing import Any, get_args
 
 from tuner.errors import InputError, suggest
 from tuner.evaluation.metrics import Task
-from tuner.models.pipeline import COMMON_PARAMETERS, PREPARATION, Model
+from tuner.models.pipeline import COMMON_PARAMETERS, PREPARATION, Model, is_weight_by_label
 from tuner.results import Params
 from tuner.space import Choice, Dimension, Space
 from tuner.space.parsing import journalled_dimensions
@@ -64,7 +64,11 @@ def stated_starts(table: Mapping[str, Any], space: Space, place: str) -> list[Pa
 def model_dimensions(table: Mapping[str, Any], model: Model, place: str) -> dict[str, Dimension]:
     """The parameters of a space's table, checked against the model."""
     family = model.family
-    table = {name: entry for name, entry in table.items() if name != STARTS}
+    table = {
+        name: [entry] if is_weight_by_label(name, entry) else entry  # one value, though it looks like a range
+        for name, entry in table.items()
+        if name != STARTS
+    }
     valid = [*family.parameter_names(model.task), *COMMON_PARAMETERS]
     for name in table:
         if name not in valid and not family.takes_any_parameter(model.task):
@@ -79,6 +83,9 @@ def model_dimensions(table: Mapping[str, Any], model: Model, place: str) -> dict
                 )
     try:
         family.check_parameters(list(dimensions))
+        for name, dimension in dimensions.items():
+            for value in dimension.values if isinstance(dimension, Choice) else ():
+                model.config({name: value})
     except InputError as error:
         raise InputError(f"{place}: {error}") from None
     return dimensions
