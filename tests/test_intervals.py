@@ -88,6 +88,12 @@ def test_repeats_give_a_mean_and_a_deviation_but_no_new_rows():
     assert varied.estimate.high - varied.estimate.low > once.estimate.high - once.estimate.low
 
 
+def test_two_repeats_that_disagree_keep_an_interval_of_a_sensible_width():
+    sizes, resampling = np.random.default_rng(0).exponential(0.01, size=60), grouped(np.arange(60), 1.25, 2)
+    replicates = resampling.replicates(MAE, [errors(sizes), errors(sizes + 0.1)])
+    assert 0.1 < resampling.standard_error(replicates).margin(1 - 0.05 / 15) < 0.4
+
+
 def test_clearly_better_follows_the_metrics_direction():
     sizes = np.random.default_rng(0).exponential(size=(2, 60))
     small, large, resampling = [errors(sizes[0])], [errors(sizes[1] + 2)], grouped(np.arange(60), 1.25)

@@ -33,7 +33,7 @@ def test_the_summary_gives_the_blends_shares_and_ends_with_the_next_command(caps
     blend = entry("blend", "blend", 0.8, members=members)
     print_summary(result("blend", [entry("svm", "search", 0.7)], blend=blend), " --store mine")
     lines = capsys.readouterr().out.splitlines()
-    assert "The blend's members come from svm 70%, linear 30%." in lines
+    assert "Blend: svm 70%, linear 30%." in lines
     assert lines[-1] == "Next: tuner report s --store mine"
 
 

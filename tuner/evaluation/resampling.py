@@ -19,6 +19,9 @@ MOST_GROUPS = 200
 MOST_USER_GROUPS = 30  # a user's function is called once for each
 MOST_PERIOD_GROUPS = 20
 FEWEST_PERIODS = 3
+# Two repeats give their variance one degree of freedom, which would make an interval many times wider
+# than that of one run, although their mean can only be steadier.
+FEWEST_SEED_FREEDOMS = 4
 NO_DIFFERENCE = 1e-12
 
 
@@ -114,7 +117,9 @@ class Resampling:
                 counted = sum(part for part, _ in parts)  # periods add only what they vary beyond entities
                 parts.append((max(variance - counted, 0.0), len(scores) - 1))
         if (count := len(replicates.repeats)) > 1:
-            parts.append((float(replicates.repeats.var(ddof=1)) / count, count - 1))
+            parts.append(
+                (float(replicates.repeats.var(ddof=1)) / count, max(count - 1, FEWEST_SEED_FREEDOMS))
+            )
         total = sum(part for part, _ in parts)
         if not total > 0:
             return StandardError(0.0, 1.0)

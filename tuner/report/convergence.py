@@ -76,7 +76,7 @@ def _bands(evidence: Evidence, searches: list[Entry], about: str, title: str) ->
         (handles[short(label)],) = axes.plot(drawn + 1, mean[drawn], **line_style(at))
         scores = [number(mean[count - 1]) if np.isfinite(mean[count - 1]) else "" for count in tabulated]
         rows.append([search.name, str(len(runs)), *scores])
-        starts.append((low if evidence.sign > 0 else high)[len(drawn) // 20])
+        starts.append((low if evidence.sign > 0 else high)[len(drawn) // 6])
     _leave_out_the_start(axes, starts, evidence.sign)
     whole_ticks(axes)
     axes.set(xlabel="trial", ylabel=evidence.inner_label.replace(" (", "\n("))

@@ -23,7 +23,9 @@ def inline_svg(figure: Figure) -> str:
 def image_files(figure: Figure, simulated: bool) -> dict[str, bytes]:
     """By suffix. They hold no date, so the same chart gives the same bytes."""
     if simulated:  # the file travels without the page's banner
-        figure.text(0.995, 0, "Simulated data", ha="right", va="top", size=7, color=GREY)
+        figure.text(
+            figure.axes[-1].get_position().x1, 0, "Simulated data", ha="right", va="top", size=7, color=GREY
+        )
     files = {}
     for kind, date in (("svg", "Date"), ("pdf", "CreationDate")):
         stream = io.BytesIO()

@@ -33,6 +33,7 @@ from tuner.trial import Trial, best_trial
 
 MOST_SEARCHES = 6
 MOST_PARAMETERS = 8
+FEWEST_TRIALS = 8  # fewer show nothing of a parameter's effect
 MOST_TRIALS = 250  # dots in a panel
 MOST_LEVELS = 8
 LOG_RATIO = 30  # values that span more get a log axis
@@ -75,7 +76,7 @@ def _effects(evidence: Evidence, search: Entry) -> Iterator[Chart]:
         for name, value in trial.candidate.params.items():
             tried.setdefault(name, []).append(value)
     varied = [name for name, values in tried.items() if values.count(values[0]) < len(values)]
-    if not varied:
+    if not varied or len(trials) < FEWEST_TRIALS:
         return
     shown = varied[:MOST_PARAMETERS]
     worded = not all(_are_numbers(tried[name]) for name in shown)

@@ -121,7 +121,7 @@ def blend_sentence(result: Result) -> str:
         weights[member.search] += member.weight
     total = sum(weights.values())
     shares = [f"{name} {weights[name] / total:.0%}" for name in sorted(weights, key=lambda n: -weights[n])]
-    return f"The blend's members come from {listing(shares)}."
+    return f"Blend: {listing(shares)}."
 
 
 def front_sentence(search: Entry) -> str:
