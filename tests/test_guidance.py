@@ -252,3 +252,12 @@ def test_guidance_travels_to_a_worker_without_the_table():
     sent = pickle.dumps(guidance)
     assert len(sent) < table.nbytes / 20
     np.testing.assert_array_equal(pickle.loads(sent).starts(1), guidance.starts(1))
+
+
+def test_a_list_that_luck_picked_from_a_wide_table_must_be_far_better_to_win():
+    random = np.random.default_rng(13)
+    table = random.normal(size=(200, 1000))
+    space, guidance = guided(dataset_of(table, table[:, 0] + table[:, 1] + random.normal(size=200)), 10)
+    by_size = {int(each.mask.sum()): each for each in map(space.decode, guidance.starts(0)[:10])}
+    held_out = Predictions(table[:, 0], table[:, 1], np.zeros(200, int))
+    assert guidance.loss(by_size[2], 1.0, held_out) < guidance.loss(by_size[10], 0.8, held_out)
