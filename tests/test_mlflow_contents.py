@@ -167,7 +167,7 @@ def test_a_raised_budget_leaves_nothing_outdated_and_changes_no_registered_model
     version = run_here(study, set={"search.trials": 1})
     version.report_path.write_text("<p>of one trial</p>")
     catch_up(version)
-    client, run, before = mlflow_client(version), entry_runs(version)["pso-tree"], exported_labels(version)
+    client, run, before = mlflow_client(version), entry_runs(version)["grid-tree"], exported_labels(version)
     assert f"{run.info.run_id}/artifacts/report.html" in run.data.tags[DESCRIPTION_TAG]
     (old,) = client.search_logged_models([run.info.experiment_id])
     if registered_from:
@@ -178,7 +178,7 @@ def test_a_raised_budget_leaves_nothing_outdated_and_changes_no_registered_model
     version = run_here(study, set={"search.trials": 2})
     assert exported_labels(version) != before
     assert [artifact.path for artifact in client.list_artifacts(run.info.run_id)] == ["config.json", "model"]
-    assert "report.html" not in entry_runs(version)["pso-tree"].data.tags[DESCRIPTION_TAG]
+    assert "report.html" not in entry_runs(version)["grid-tree"].data.tags[DESCRIPTION_TAG]
     assert sum("chosen" in run.data.tags for run in mlflow_runs(version)) == 1
     assert labels_from(version, f"runs:/{run.info.run_id}/model") == exported_labels(version)
     models = client.search_logged_models([run.info.experiment_id])

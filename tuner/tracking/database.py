@@ -13,6 +13,7 @@ from typing import Any
 from filelock import FileLock
 from platformdirs import user_cache_path
 
+from tuner.errors import TunerError
 from tuner.execution.process import Process
 from tuner.store.layout import replacing
 from tuner.tracking.destination import Destination, Refused
@@ -103,18 +104,25 @@ def _revisions(uri: str) -> set[str] | None:
     """The migrations that the database stands at, or None if it has nothing to migrate. This only reads."""
     import sqlalchemy
     from alembic.migration import MigrationContext
+    from mlflow.store.db.utils import create_sqlalchemy_engine
 
     try:
-        engine = sqlalchemy.create_engine(uri, poolclass=sqlalchemy.NullPool)
+        engine = create_sqlalchemy_engine(uri)  # with the certificates that MLflow would use
     except ModuleNotFoundError as error:
         package = DRIVER_PACKAGES.get(error.name or "", error.name)
         raise Refused(f'Its database driver, {error.name}, is missing: pip install "{package}".') from None
     file = engine.url.database
     if engine.name == "sqlite" and not (file and (file.startswith("file:") or Path(file).exists())):
         return None
-    with engine.connect() as connection:
-        revisions = set(MigrationContext.configure(connection).get_current_heads())
-        return revisions if revisions or sqlalchemy.inspect(connection).has_table("experiments") else None
+    try:
+        with engine.connect() as connection:
+            revisions = set(MigrationContext.configure(connection).get_current_heads())
+            return revisions if revisions or sqlalchemy.inspect(connection).has_table("experiments") else None
+    except sqlalchemy.exc.DBAPIError as error:
+        cause = error.orig if engine.name == "sqlite" else "it does not answer, or refuses the login"
+        raise TunerError(str(cause)) from None
+    finally:
+        engine.dispose()
 
 
 def _upgrade(uri: str, path: Path) -> None:

@@ -12,7 +12,7 @@ from tuner.tracking.views import link_to, link_to_run
 BEGINS, ENDS = "<!-- bank-tuner rewrites this part -->", "<!-- and keeps what follows -->"
 FORMAT_1_DESCRIPTION = r"\[Show this search's trials\].*?is optimistic\."
 OWN_PART = re.compile(f"{BEGINS}.*?{ENDS}|{FORMAT_1_DESCRIPTION}", re.DOTALL)
-MOST_ROWS = 20  # a tag holds 5,000 characters
+MOST_ITEMS = 20  # a tag holds 5,000 characters
 
 
 class Links(NamedTuple):
@@ -79,17 +79,16 @@ def _details(entry: Entry, links: Links) -> list[str]:
             "measure of the same predictions, and counts complexity against a model. `search_score` is "
             "the chosen trial's score, and is optimistic."
         )
-    if entry.members:
-        rows = [(links.to_run(m.search), _plain(m.model), f"{m.weight:.3g}") for m in entry.members]
-        paragraphs.append(_table(("Member", "Model", "Weight"), rows))
-    if sizes := [(str(point.size), _shown(point.estimate)) for point in entry.front if point.estimate]:
-        paragraphs.append(_table(("Features", "Estimate"), sizes))
+    if members := [f"{links.to_run(member.search)}, weight {member.weight:.3g}" for member in entry.members]:
+        paragraphs += ["Its members are:", _list(members)]
+    if sizes := [f"{point.size}: {_shown(point.estimate)}" for point in entry.front if point.estimate]:
+        paragraphs += ["The estimate by the number of features is:", _list(sizes)]
     return paragraphs
 
 
-def _table(headings: tuple[str, ...], rows: list) -> str:
-    lines = [headings, ["---"] * len(headings), *rows[:MOST_ROWS]]
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+def _list(items: list[str]) -> str:
+    rest = [f"and {len(items) - MOST_ITEMS} more"] if len(items) > MOST_ITEMS else []
+    return "\n".join(f"- {item}" for item in items[:MOST_ITEMS] + rest)
 
 
 def _shown(estimate: Estimate) -> str:

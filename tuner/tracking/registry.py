@@ -40,17 +40,19 @@ def register(version: Version, model_folder: Path, name: str, entry: str) -> str
     if not name.strip() or set(name) & set("/:"):
         raise InputError(f"{name!r} cannot name a registered model: give some text with no / or : in it.")
     destination, maker = destination_of(version), RunMaker(version)
-    with suppress(StudyBusy), version.store.locked(version.study):  # a running study logs itself
-        catch_up(version, destination)
     key = _fingerprint(model_folder)
     model = maker.model(version.result().entry(entry))
     # No estimate, since the folder may hold another size of a front than the entry's own.
     model = model._replace(key=key, name=f"export-{key[:8]}", folder=model_folder.resolve(), metrics=[])
     try:
+        with suppress(StudyBusy), version.store.locked(version.study):  # a running study logs itself
+            catch_up(version, destination)
         with closing(Process()) as process:
             return process.call(_register, (version, destination, maker.entry_key(entry), model, name))
     except TunerError as error:
-        raise TunerError(f"{destination.name} did not register {name!r}: {error}") from None
+        raise TunerError(
+            f"The model is in {model_folder}, but is not registered as {name!r}. {error}"
+        ) from None
 
 
 def _fingerprint(folder: Path) -> str:
@@ -74,7 +76,7 @@ def _register(request: tuple[Version, Destination, str, Model, str]) -> str:
         writer = ClientWriter(version, destination)
         writer.holdings()
         if (run_id := writer.id_of(run_key)) is None:
-            raise TunerError(f"the run of {model.params['entry']} was deleted there. Restore it first.")
+            raise TunerError(f"The run of {model.params['entry']} was deleted in MLflow. Restore it first.")
         model_id = log_model(writer.client, writer.client.get_run(run_id), model)
         source = f"models:/{model_id}" if model_id else f"runs:/{run_id}/{model.name}"
         with redirect_stderr(io.StringIO()):  # where it tells of its progress

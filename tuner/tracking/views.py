@@ -78,7 +78,7 @@ def study_views(version: Version) -> list[View]:
             versions_key(version),
             f"{study}: every version",
             of_study,
-            "attributes.start_time",
+            _tag("current"),
             False,
             by_version,
         ),
