@@ -81,7 +81,7 @@ def test_ctrl_c_exits_with_130_and_resumes(study, unbroken, stop):
 
 @pytest.mark.parametrize("jobs", [1, 2])
 def test_ctrl_c_does_not_wait_for_a_compiled_fit_that_would_take_hours(tmp_path, jobs):
-    space = {"kernel": "poly", "degree": 9, "gamma": 50.0, "C": [1e12, 2e12], "max_iter": -1, "tol": 1e-300}
+    space = {"kernel": "poly", "degree": 9, "gamma": 50.0, "C": 1e12, "max_iter": -1, "tol": 1e-300}
     endless = {"model": "svm", "optimizer": "grid", "space": space}
     study = write_study(tmp_path, tree_search(trials=1), endless, target="risk", rows=300, outer=0)
     with running(study, "--jobs", jobs) as process:
