@@ -323,3 +323,24 @@ def test_a_stated_point_decodes_to_the_stated_values():
     for wrong in ({"x": 99}, {"kind": "c"}, {"other": 1}, {"share": 0.3}, {"n": 2.5}):
         with pytest.raises(InputError, match=next(iter(wrong))):
             check_start(space, wrong)
+
+
+@every_optimizer
+@pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
+@pytest.mark.parametrize(
+    "table",
+    [
+        {"third": {"low": 0, "high": 1, "step": 1 / 3}, "n": {"low": -3, "high": 3, "integer": True}},
+        {"flag": [1, True, None], "shape": [[1], [1, 2]], "fixed": "a"},
+    ],
+)
+def test_odd_values_are_all_reached(name, table):
+    space = space_of(table)
+    found = run(name, lambda c: Outcome(len(str(c.params))), 99, space, [np.ones(space.n_axes)])
+    assert (len(found.trials), found.ending) == (space.size, "covered")
+
+
+def test_a_large_swarm_is_scattered_before_the_loop_gives_up():
+    space = space_of({name: {"low": 0, "high": 11, "integer": True} for name in "ab"})
+    found = run("pso", lambda c: Outcome(sum(c.params.values())), 130, space, options={"particles": 70})
+    assert found.ending == "trials"

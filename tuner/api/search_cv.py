@@ -305,7 +305,14 @@ def _seed_from(random_state: Any) -> int:
 
 def _as_stored(trial: Trial) -> Trial:
     """With the objects among its parameters as text, and only the score that was followed."""
-    params = json.loads(json.dumps(trial.candidate.params, default=repr))
+    params = {name: _plain(value) for name, value in trial.candidate.params.items()}
     return trial._replace(
         candidate=replace(trial.candidate, params=params), outcome=trial.outcome._replace(values=())
     )
+
+
+def _plain(value: Any) -> Any:
+    try:
+        return json.loads(json.dumps(value, allow_nan=False))
+    except (TypeError, ValueError):
+        return repr(value)

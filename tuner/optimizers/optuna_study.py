@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from optuna.samplers import BaseGASampler, BaseSampler
 from optuna.trial import create_trial
 
 from tuner.optimizers.contract import Losses
-from tuner.space import Choice, Dimension, Space
+from tuner.space import Choice, Dimension, Range, Space
 from tuner.space.points import axes_by_name
 
 UNIT = FloatDistribution(0.0, 1.0)
@@ -91,6 +92,8 @@ class _Axis:
     def __init__(self, name: str, dimension: Dimension) -> None:
         self.name = name
         self.distribution: BaseDistribution
+        if isinstance(dimension, Range) and not _has_decimal_steps(dimension):
+            dimension = Range(0, dimension.count - 1, integer=True)
         if isinstance(dimension, Choice):
             if not _suit_optuna(dimension.values):
                 dimension = Choice(tuple(range(len(dimension.values))))
@@ -112,6 +115,14 @@ def _suit_optuna(choices: Sequence[Any]) -> bool:
     """Optuna takes plain values only, and cannot tell 1 from True."""
     plain = all(isinstance(choice, str | int | float | None) for choice in choices)
     return plain and len(set(choices)) == len(choices)
+
+
+def _has_decimal_steps(dimension: Range) -> bool:
+    """Optuna counts steps in decimals, so it would cut a range in thirds short."""
+    if dimension.step is None:
+        return True
+    low, last, step = (Decimal(str(number)) for number in (dimension.low, dimension.last, dimension.step))
+    return (last - low) % step == 0
 
 
 def _named_axes(space: Space) -> dict[str, int]:

@@ -31,15 +31,17 @@ class SamplerOptions(Options):
 
     model_config = ConfigDict(extra="allow")
     sampler: ClassVar[Any]  # its class, or its name in optuna.samplers
+    proposes_masks: ClassVar[bool] = True
 
     batch: StrictInt | None = Field(None, ge=1, le=10_000)  # how many trials are proposed at once
 
     def arguments(self) -> dict[str, Any]:
         return {name: value for name, value in self if name != "batch" and value is not None}
 
-    def open(self, space: Space, seed: int, objectives: int, mask_axes: int) -> "CubeStudy":
+    def open(self, space: Space, seed: int, objectives: int) -> "CubeStudy":
         from tuner.optimizers.optuna_study import CubeStudy, make_sampler
 
+        mask_axes = space.n_mask_axes if self.proposes_masks else 0
         return CubeStudy(space, make_sampler(self._kind(), self.arguments(), seed), objectives, mask_axes)
 
     def check(self, space: Space, objectives: int, place: str) -> None:
@@ -62,7 +64,7 @@ class SamplerOptions(Options):
             raise InputError(f"{place}: {kind.__name__} cannot do this search: {error}") from None
 
     def _rehearse(self, space: Space, objectives: int) -> None:
-        study = self.open(space, 0, objectives, space.n_mask_axes)
+        study = self.open(space, 0, objectives)
         for trial in range(REHEARSED_TRIALS):
             if not study.is_exhausted:
                 study.ask()
@@ -88,7 +90,7 @@ class Sampled:
         options: SamplerOptions,
         objectives: int = 1,
     ) -> None:
-        self._study = options.open(space, seed, objectives, space.n_mask_axes)
+        self._study = options.open(space, seed, objectives)
         self._starts = starts
         self._batch = options.batch or USUAL_BATCH
 
@@ -111,6 +113,7 @@ def optimizer_for(sampler: type) -> type[Sampled]:
 
 class TpeOptions(SamplerOptions):
     sampler: ClassVar[Any] = "TPESampler"
+    proposes_masks: ClassVar[bool] = False
 
     n_startup_trials: StrictInt | None = Field(None, ge=0)
     n_ei_candidates: StrictInt | None = Field(None, ge=1)
@@ -128,7 +131,7 @@ class Tpe:
     ) -> None:
         self._space = space
         self._random = np.random.default_rng(seed)
-        self._study = options.open(space, seed, objectives, mask_axes=0) if space.axes else None
+        self._study = options.open(space, seed, objectives) if space.axes else None
         self._masks = MaskSampler(space, self._random)
         self._batch = options.batch or USUAL_BATCH
         self._starts = starts

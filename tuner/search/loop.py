@@ -18,8 +18,10 @@ from tuner.trial import Bar, Candidate, Outcome, Trial, best_trial
 Evaluate = Callable[[Sequence[Candidate]], Generator[Outcome, None, None]]
 Ending = Literal["trials", "seconds", "covered", "stalled"]
 
-# Proposals in a row that were all tried before. More than a swarm makes before it scatters afresh.
+# A search has stalled after both so many proposals and so many batches in a row with nothing new.
+# That is longer than a swarm of any size waits before it scatters afresh.
 PATIENCE = 1200
+PATIENCE_IN_BATCHES = 60
 OTHER_TRIALS = (
     "The search no longer proposes the trials in its journal, so it cannot be continued: the code or the "
     "machine's arithmetic has changed. Run the study under another name or in another store."
@@ -91,14 +93,14 @@ def search(
     clock_zero = perf_counter()
     losses: dict[tuple[str, bytes], float | tuple[float, ...]] = {}
     trials: list[Trial] = []
-    repeats = 0
-    while repeats < PATIENCE:
+    idle_batches: list[int] = []  # their sizes
+    while len(idle_batches) < PATIENCE_IN_BATCHES or sum(idle_batches) < PATIENCE:
         batch = [space.decode(point) for point in optimizer.ask()]
         if not batch:
             return SearchRun(trials, "covered")
         new = list({candidate.key: candidate for candidate in batch if candidate.key not in losses}.values())
         new = new if budget.trials is None else new[: budget.trials - len(trials)]
-        repeats = 0 if new else repeats + len(batch)
+        idle_batches = [] if new else [*idle_batches, len(batch)]
         bar = pruner.bar(trials) if pruner and new else None
         waiting = [candidate for candidate in new if candidate.key not in earlier]
         if bar is not None:
