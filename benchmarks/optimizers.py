@@ -1,6 +1,6 @@
 """Each optimizer against Optuna's own TPE, on standard functions that are shifted and rotated.
 
-    python benchmarks/optimizers.py [--seeds 100 110] [--trials 100 600] [--optimizers tpe auto]
+    python benchmarks/optimizers.py [--seeds 100 105] [--trials 100 600] [--optimizers tpe auto]
 
 Every seed draws a new shift and rotation, and every minimum is 0. Optuna runs as its manual shows:
 `study.optimize` with the default sampler, one trial at a time, asking only for the active parameters.
@@ -171,7 +171,7 @@ def geometric_mean(rows):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, nargs=2, default=[100, 110], help="from, and up to")
+    parser.add_argument("--seeds", type=int, nargs=2, default=[100, 105], help="from, and up to")
     parser.add_argument("--trials", type=int, nargs="+", default=[100, 600])
     parser.add_argument("--optimizers", nargs="+", default=["auto", "tpe", "cmaes", "pso", "nsga2", "random"])
     arguments = parser.parse_args()

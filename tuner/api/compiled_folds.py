@@ -66,7 +66,8 @@ class CompiledFolds:
             folds = [_scaled_fold(scalers, X, y, split) for split in splits]
         except (ValueError, TypeError):  # not plain numbers: the estimator decides what that means
             return None
-        metric, family = _metric_for(scoring, classes), family_of(type(model))
+        kind: type = type(model)
+        metric, family = _metric_for(scoring, classes), family_of(kind)
         if metric is None or family is None or family.evaluator is None:
             return None
         evaluator = load(family.evaluator)(folds, 0 if classes is None else len(classes))

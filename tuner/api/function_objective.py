@@ -30,7 +30,7 @@ class FunctionObjective:
         with closing(answer):
             return self._follow(answer, candidate.bar)
 
-    def _follow(self, steps: Generator[Any, None, Any], bar: Bar | None) -> Outcome:
+    def _follow(self, steps: Generator[Any, Any, Any], bar: Bar | None) -> Outcome:
         """The value is what the generator returns, or else the last that it yields."""
         scores: list[float] = []
         latest = None

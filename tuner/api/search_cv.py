@@ -1,11 +1,8 @@
 """`tuner.SearchCV`: the search loop as a scikit-learn estimator."""
 
-import json
 import time
-import uuid
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
-from dataclasses import replace
 from numbers import Integral
 from os import PathLike
 from typing import Any, ClassVar, Self
@@ -22,6 +19,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from tuner.api.compiled_folds import CompiledFolds
 from tuner.api.cv_results import cv_results
+from tuner.api.estimator_log import run_and_log
 from tuner.api.estimator_objective import EstimatorObjective, configured, keep_columns
 from tuner.api.scoring import Scoring, is_routing, route
 from tuner.api.single_search import Params, SingleSearch, Subject, checked_starts
@@ -33,7 +31,6 @@ from tuner.optimizers import is_exhaustive
 from tuner.search.loop import Budget, SearchRun
 from tuner.space import Mask, Space, parse_dimensions
 from tuner.space.points import point_of
-from tuner.store.layout import Store, Version, check_name, digest, name_from
 from tuner.trial import Trial
 
 RECIPES = ("plain", "guided")
@@ -86,6 +83,7 @@ class SearchCV(MetaEstimatorMixin, BaseEstimator):
         The selected columns.
     """
 
+    best_estimator_: Any
     __metadata_request__fit: ClassVar = {"groups": UNUSED}  # it is the splitter that asks for them
 
     def __init__(
@@ -242,12 +240,9 @@ class SearchCV(MetaEstimatorMixin, BaseEstimator):
             evaluate = workers.evaluator(objective, isolated=workers.jobs > 1 and not objective.compiled)
             if self.store is None and self.name is None:
                 return search.run(evaluate)
-            model = type(self.estimator).__name__
-            study = name_from(model) if self.name is None else self.name
-            check_name(study, "name")
-            version = Version(Store.at(self.store), study, digest(uuid.uuid4().hex))
-            subject = Subject(model, objective.scoring.label, [str(name) for name in self._column_names()])
-            return search.run_in_store(evaluate, version, subject, _as_stored)[0]
+            features = [str(name) for name in self._column_names()]
+            subject = Subject(type(self.estimator).__name__, objective.scoring.label, features)
+            return run_and_log(search, evaluate, subject, self.store, self.name)
 
     def _conclude(self, run: SearchRun, objective: EstimatorObjective, space: Space) -> None:
         if all(trial.failed for trial in run.trials):
@@ -255,7 +250,8 @@ class SearchCV(MetaEstimatorMixin, BaseEstimator):
         results = cv_results(run.trials, len(objective.splits), objective.scoring.names)
         best = run.trials[self.refit(results)] if callable(self.refit) else run.best
         mask = best.candidate.mask
-        vars(self).pop("best_estimator_", None)  # of an earlier fit
+        if hasattr(self, "best_estimator_"):  # of an earlier fit
+            del self.best_estimator_
         if self.refit:
             started, chosen = time.perf_counter(), configured(self.estimator, best.candidate.params)
             chosen.fit(keep_columns(objective.X, mask), objective.y, **objective.routed.fit)
@@ -301,18 +297,3 @@ def _seed_from(random_state: Any) -> int:
     if isinstance(random_state, Integral):
         return int(random_state)
     return int(check_random_state(random_state).randint(2**31 - 1))
-
-
-def _as_stored(trial: Trial) -> Trial:
-    """With the objects among its parameters as text, and only the score that was followed."""
-    params = {name: _plain(value) for name, value in trial.candidate.params.items()}
-    return trial._replace(
-        candidate=replace(trial.candidate, params=params), outcome=trial.outcome._replace(values=())
-    )
-
-
-def _plain(value: Any) -> Any:
-    try:
-        return json.loads(json.dumps(value, allow_nan=False))
-    except (TypeError, ValueError):
-        return repr(value)

@@ -22,8 +22,8 @@ MOST_DOUBLINGS = 4
 class CmaesOptions(Options):
     """Named as in Optuna's `CmaEsSampler`."""
 
-    sigma0: float = Field(USUAL_STEP, gt=0, le=1, strict=True)  # the first descent's first steps
-    popsize: StrictInt | None = Field(None, ge=4, le=10_000)  # default: 4 + 3 ln(axes)
+    sigma0: float = Field(default=USUAL_STEP, gt=0, le=1, strict=True)  # the first descent's first steps
+    popsize: StrictInt | None = Field(default=None, ge=4, le=10_000)  # default: 4 + 3 ln(axes)
 
 
 class Cmaes:

@@ -26,7 +26,7 @@ Chance = Annotated[float, Field(ge=0, le=1, strict=True)]
 class Nsga2Options(Options):
     """Named as in Optuna's `NSGAIISampler`."""
 
-    population_size: StrictInt = Field(20, ge=2, le=2000)  # as many as a swarm has particles
+    population_size: StrictInt = Field(default=20, ge=2, le=2000)  # as many as a swarm has particles
     crossover_prob: Chance = 0.9  # that a child has two parents
     swapping_prob: Chance = 0.5  # that such a child takes a gene from the second
     mutation_prob: Chance | None = None  # for each gene; default: one over their number
@@ -117,7 +117,7 @@ def fittest(losses: np.ndarray, count: int) -> np.ndarray:
     """The best rows in order: front by front, and within a front those with most room around them."""
     if losses.shape[1] == 1:
         return np.argsort(losses[:, 0], kind="stable")[:count]
-    no_worse = (losses[:, None] <= losses[None, :]).all(axis=2)
+    no_worse = np.asarray((losses[:, None] <= losses[None, :]).all(axis=2))
     beats = no_worse & ~no_worse.T
     waiting = np.ones(len(losses), dtype=bool)
     order: list[int] = []

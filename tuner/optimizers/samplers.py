@@ -33,7 +33,7 @@ class SamplerOptions(Options):
     sampler: ClassVar[Any]  # its class, or its name in optuna.samplers
     proposes_masks: ClassVar[bool] = True
 
-    batch: StrictInt | None = Field(None, ge=1, le=10_000)  # how many trials are proposed at once
+    batch: StrictInt | None = Field(default=None, ge=1, le=10_000)  # how many trials are proposed at once
 
     def arguments(self) -> dict[str, Any]:
         return {name: value for name, value in self if name != "batch" and value is not None}
@@ -115,8 +115,8 @@ class TpeOptions(SamplerOptions):
     sampler: ClassVar[Any] = "TPESampler"
     proposes_masks: ClassVar[bool] = False
 
-    n_startup_trials: StrictInt | None = Field(None, ge=0)
-    n_ei_candidates: StrictInt | None = Field(None, ge=1)
+    n_startup_trials: StrictInt | None = Field(default=None, ge=0)
+    n_ei_candidates: StrictInt | None = Field(default=None, ge=1)
     constant_liar: StrictBool | None = None
 
 
@@ -147,7 +147,7 @@ class Tpe:
     def ask(self) -> Sequence[np.ndarray]:
         self._proposed, self._nudged = [], []
         for _ in range(self._batch):
-            units = self._study.ask() if self._study else []
+            units = self._study.ask() if self._study else np.empty(0)
             point = np.concatenate([units, self._masks.draw()])
             self._proposed.append(point)
             if not self._is_new(point):

@@ -22,9 +22,9 @@ Weight = Annotated[float, Field(ge=0, le=10, strict=True)]
 class SwarmOptions(Options):
     """The defaults are Clerc and Kennedy's constriction."""
 
-    particles: StrictInt = Field(20, ge=2, le=10_000)
+    particles: StrictInt = Field(default=20, ge=2, le=10_000)
     inertia: Weight | tuple[Weight, Weight] = 0.729  # fixed, or falling from the first to the second
-    inertia_trials: StrictInt | None = Field(None, ge=1)  # how long it falls; default: the budget
+    inertia_trials: StrictInt | None = Field(default=None, ge=1)  # how long it falls; default: the budget
     cognitive: Weight = 1.494  # the pull to a particle's own best point
     social: Weight = 1.494  # the pull to the best point that it knows of
     topology: Literal["star", "ring"] = "star"  # it knows the whole swarm, or its two neighbours
