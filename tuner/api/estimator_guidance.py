@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from tuner.evaluation.held_out import HeldOut
 from tuner.evaluation.metrics import METRICS
 from tuner.models.folds import Outputs, scores_from_decision
 from tuner.search.guidance import guidance_for
+from tuner.selection.calibration import calibrate, probabilities
 from tuner.space import Space
 from tuner.trial import Candidate
 
@@ -75,6 +77,9 @@ class EstimatorGuidance:
     def loss(self, candidate: Candidate, outputs: Outputs, own_score: float) -> float:
         """A study goes on to calibrate a classifier. This one stays as it is, so its own score counts too."""
         predictions = self._held_out.beside(outputs)
+        if (scores := predictions.scores) is not None:  # the guided loss is of probabilities
+            calibration = calibrate(scores, predictions.truth, predictions.weights)
+            predictions = replace(predictions, scores=probabilities(calibration, scores))
         loss = self._guidance.loss(candidate, self._metric(predictions), predictions)
         if self._classes is None:
             return loss
