@@ -258,6 +258,7 @@ def test_a_small_cache_changes_nothing(monkeypatch, cache_bytes):
     evaluate, params = SvmFolds(split(*simulated(2, 300)), 2), {"C": 1000, "gamma": 0.01}
     roomy = evaluate(params, ALL)
     monkeypatch.setattr(smo, "CACHE_BYTES", cache_bytes)
+    monkeypatch.setattr("tuner.models.svm.evaluator._room", smo.allocate)
     assert_array_equal(evaluate(params, ALL).scores, roomy.scores)
 
 

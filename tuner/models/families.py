@@ -68,6 +68,8 @@ def family_of(estimator_class: type) -> Family | None:
     """The bundled family whose estimator this is."""
     path = f"{estimator_class.__module__}."
     for family in FAMILIES.values():
+        if path + estimator_class.__name__ in family.trusted_types:
+            return family
         for reference in filter(None, (family.classifier, family.regressor)):
             module, name = reference.split(":")
             if name == estimator_class.__name__ and path.startswith(f"{module}."):

@@ -29,7 +29,7 @@ getattr(importlib.import_module(module), name).dispatcher.compile(signature)
 
 def inner(*, fast: bool = False, **options: Any) -> Callable[[Callable[..., Any]], Any]:
     """For a function that only kernels call. Without `fast`, arithmetic keeps its written order."""
-    return numba.njit(no_cpython_wrapper=True, **_options(fast), **options)
+    return numba.njit(**{"no_cpython_wrapper": True, **_options(fast), **options})
 
 
 def kernel(*, fast: bool = False, small: bool = False) -> Callable[[Callable[..., Any]], "Kernel"]:

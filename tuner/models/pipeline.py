@@ -76,7 +76,7 @@ class Model:
 
     def config(self, params: Mapping[str, Any]) -> Config:
         # TOML has no null, so "none" stands for it.
-        own = {name: None if _is_none(value) else value for name, value in params.items()}
+        own: Params = {name: None if _is_none(value) else value for name, value in params.items()}
         for name, value in own.items():
             if is_weight_by_label(name, value):
                 own[name] = self._weights_by_code(value)
@@ -159,7 +159,7 @@ def outputs_of(estimator: Any, X: np.ndarray, n_classes: int) -> Outputs:
     if type(estimator).__name__ == "TransformedTargetRegressor":
         scaled = outputs_of(estimator.regressor_, X, n_classes).prediction
         return Outputs(np.ravel(estimator.transformer_.inverse_transform(scaled[:, None])))
-    family = family_of(type(estimator))
+    family = family_of(estimator.__class__)
     prediction, own_scores = (family and family.quick_outputs(estimator, X)) or _asked(
         estimator, X, n_classes
     )

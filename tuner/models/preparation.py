@@ -77,7 +77,7 @@ class Preparer(TransformerMixin, BaseEstimator):
 
         of_levels = [at for at, levels in self.levels_ for _ in levels]
         of_encodings = [at for at, _, means in self.encodings_ for _ in means.T]
-        sources = [self.numbers_, self.numbers_[self.flagged_], of_levels, of_encodings]
+        sources: list[Any] = [self.numbers_, self.numbers_[self.flagged_], of_levels, of_encodings]
         self.source_ = np.concatenate(sources).astype(np.int64)
         columns = self._columns(numbers, texts, encoded)
         with np.errstate(over="ignore", invalid="ignore"):

@@ -32,7 +32,7 @@ class Rows(NamedTuple):
 
     @classmethod
     def of(cls, positions: np.ndarray) -> "Rows":
-        return cls(positions, hashlib.sha256(np.ascontiguousarray(positions, np.int64)).digest())
+        return cls(positions, hashlib.sha256(np.ascontiguousarray(positions, np.int64).data).digest())
 
 
 class View(NamedTuple):

@@ -13,6 +13,7 @@ from numba import types
 from tuner.models import jit
 from tuner.models.lanes import LANES, at_least, at_most, load, spread, store, table, where_positive
 
+int64: Any = types.int64  # or Numba would compile a function anew for a literal
 uint64: Any = types.uint64  # as an index, Numba need not test it for sign
 inner = jit.inner(forceinline=True)
 
@@ -160,7 +161,7 @@ def _best_cut(
 ) -> tuple[int, float]:
     """The best drawn column, or -1, and the value halfway between its two sides' means."""
     n_columns, by_column = len(room.drawn), room.by_column
-    start = stop = np.int64(0)
+    start = stop = int64(0)
     while stop < n_columns:
         start, stop = stop, min(stop + problem.max_features, n_columns)
         if _try_cuts(problem.values, rows, room, start, stop):

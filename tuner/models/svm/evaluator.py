@@ -1,6 +1,7 @@
 """scikit-learn's SVC and SVR on every fold of a study, in one compiled call per candidate."""
 
 import math
+import threading
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from numbers import Integral, Real
@@ -26,6 +27,8 @@ MOST_LIKENESS_CELLS = 50_000_000
 LARGEST_VALUE = 1e12  # of a centred value or target, and of its reciprocal: squares must stay in range
 MOST_KERNEL_WIDTHS = 2e3  # from a column's centre to its farthest value, or rounding would move neighbours
 LARGEST_TERM = 2e6  # C times a typical kernel value, or rounding would rival the margin
+
+_LAST = threading.local()
 
 
 class SvmFolds:
@@ -131,7 +134,7 @@ class SvmFolds:
             int(settings["max_iter"]),
             # A lower limit asks for libsvm's own path, cut short.
             int(settings["max_iter"]) >= AMPLE_ITERATIONS,
-            *smo.allocate(self._most_rows, int(n_columns.max())),
+            *_room(self._most_rows, kept.shape[1]),
             votes,
             margins,
         )
@@ -153,6 +156,14 @@ class SvmFolds:
         # As in SVC.decision_function: margins only break ties between votes, unless one machine is all.
         decision = np.where(self._has_two_classes, margins, votes + margins / (3 * (np.abs(margins) + 1)))
         return Outputs(votes.argmax(axis=1), scores_from_decision(np.where(self._present, decision, -np.inf)))
+
+
+def _room(n_rows: int, n_columns: int) -> tuple[smo.Dual, smo.Newton]:
+    """A thread keeps its last room, since touching fresh memory is a tenth of a large fit."""
+    size = (math.ceil(n_rows / smo.LANES) * smo.LANES, math.ceil(n_columns / smo.BLOCK) * smo.BLOCK)
+    if getattr(_LAST, "size", None) != size:
+        _LAST.room, _LAST.size = smo.allocate(*size), size
+    return _LAST.room
 
 
 def _gammas(

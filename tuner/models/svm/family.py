@@ -92,8 +92,11 @@ def _scaled_gamma(factor: float, X: np.ndarray) -> float:
 
 
 def _decision_by_products(machine: Any, X: np.ndarray) -> np.ndarray | None:
-    vectors = machine.support_vectors_
-    if len(X) < FEWEST_ROWS_FOR_PRODUCTS or machine.kernel != "rbf" or not len(vectors):
+    """None where the machine's own way is as quick, or the only one."""
+    vectors = getattr(machine, "support_vectors_", None)
+    if not (isinstance(vectors, np.ndarray) and isinstance(X, np.ndarray) and machine.kernel == "rbf"):
+        return None
+    if len(X) < FEWEST_ROWS_FOR_PRODUCTS or not len(vectors):
         return None
     if np.sqrt(machine._gamma) * np.ptp(vectors, axis=0).max() > MOST_KERNEL_WIDTHS:
         return None

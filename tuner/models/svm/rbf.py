@@ -22,7 +22,7 @@ def rbf_blocks(
         block = slice(first, first + at_once)
         rows = ((X[block] - middle) * root).clip(-FARTHEST, FARTHEST)
         exponents = np.column_stack([rows, (rows**2).sum(axis=1), np.ones(len(rows))]) @ right
-        kernel = exponents.clip(LEAST_EXPONENT, 0, out=exponents).astype(dtype, copy=False)
+        kernel: np.ndarray = exponents.clip(LEAST_EXPONENT, 0, out=exponents).astype(dtype, copy=False)
         yield block, np.exp(kernel, out=kernel)
 
 

@@ -1,0 +1,28 @@
+"""A kernel's disk cache is filled by a child process, and cannot outlive a change in a helper's file."""
+
+import sys
+from importlib import import_module
+
+from tuner.models import jit
+
+HELPER = "from tuner.models import jit\n\n@jit.inner()\ndef step(x):\n    return x + {}\n"
+KERNEL = "from tuner.models import jit\nfrom a_helper import step\n\n@jit.kernel()\ndef run(x):\n    return step(x)\n"
+
+
+def test_a_kernel_is_compiled_once_for_each_version_of_its_sources(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "a_kernel.py").write_text(KERNEL)
+
+    def run_afresh(step):
+        """The kernel's answer, and how often compiling was announced."""
+        (tmp_path / "a_helper.py").write_text(HELPER.format(step))
+        jit._digest.cache_clear()
+        kernel, announced = import_module("a_kernel").run, []
+        token = jit.ON_COMPILE.set(lambda: announced.append(1))
+        answer = kernel(0)
+        jit.ON_COMPILE.reset(token)
+        del sys.modules["a_kernel"], sys.modules["a_helper"]
+        assert not kernel.dispatcher.stats.cache_misses  # this process only ever loads it
+        return answer, len(announced)
+
+    assert [run_afresh(step) for step in (1, 1, 20)] == [(1, 1), (1, 0), (20, 1)]
