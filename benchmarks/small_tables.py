@@ -107,7 +107,14 @@ def one_draw(arguments, task, seed):
 
 
 def show(means):
-    table = means.reindex(columns=SCORES).round({"cpu_seconds": 1}).round(4).reset_index().fillna("")
+    table = (
+        means.reindex(columns=SCORES)
+        .round({"cpu_seconds": 1})
+        .round(4)
+        .astype(object)
+        .fillna("")
+        .reset_index()
+    )
     print_table(table.columns, table.to_numpy())
 
 

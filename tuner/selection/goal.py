@@ -24,6 +24,7 @@ class Contender(NamedTuple):
     config: Config
     outputs: Outputs
     loss: float  # comparable only within its search
+    tuned: bool = False  # picked for its loss on these very rows, which therefore flatter it
 
 
 @dataclass(frozen=True)

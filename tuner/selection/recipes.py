@@ -14,6 +14,9 @@ from tuner.selection.goal import Contender, Goal
 from tuner.selection.weighting import blend_weights, log_loss_of, squared_loss_of
 
 INTERVAL_LEVEL = 0.9
+# Prior weights beside that of a starting point. The more a search could choose, the more its folds flatter.
+TUNED_PRIOR = 0.3
+SELECTED_FEATURES_PRIOR = 0.02
 
 
 def recipe_of_one(contender: Contender, goal: Goal) -> Recipe:
@@ -53,8 +56,7 @@ def recipe_of_blend(contenders: Sequence[Contender], goal: Goal) -> Recipe:
         If no contender can honour the study's `increasing` and `decreasing`.
     """
     eligible = _eligible(contenders, goal)
-    per_model = Counter(contender.config.model for contender in eligible)
-    prior = np.array([1 / per_model[contender.config.model] for contender in eligible])  # even by family
+    prior = _prior(eligible, len(goal.dataset.names))
     calibrations: list[Calibration | None] = [None] * len(eligible)
     if n_classes := goal.dataset.n_classes:
         own = [_calibration(contender, goal) for contender in eligible]
@@ -86,6 +88,18 @@ def _eligible(contenders: Sequence[Contender], goal: Goal) -> list[Contender]:
             'Add a search with model = "linear" or "lightgbm".'
         )
     return eligible
+
+
+def _prior(contenders: Sequence[Contender], n_features: int) -> np.ndarray:
+    """The same for each family's untuned models together, and less for a tuned trial."""
+    untuned = Counter(contender.config.model for contender in contenders if not contender.tuned)
+    prior = np.array([1 / max(untuned[contender.config.model], 1) for contender in contenders])
+    for at, contender in enumerate(contenders):
+        if contender.tuned:
+            prior[at] *= (
+                SELECTED_FEATURES_PRIOR if len(contender.config.features) < n_features else TUNED_PRIOR
+            )
+    return prior
 
 
 def _evidence(goal: Goal) -> float:

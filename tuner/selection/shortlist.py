@@ -5,18 +5,22 @@ from collections.abc import Iterable
 from tuner.space import Range, Space
 from tuner.trial import Candidate, Trial, best_trial
 
-MOST_TRIALS = 4
+MOST_STARTS = 4
+MOST_BEST = 2
 LEAST_DISTANCE = 0.2
 
 
-def shortlist(trials: Iterable[Trial], space: Space) -> list[Trial]:
-    """The best trial, then the next best that differ from those before them.
+def shortlist(trials: Iterable[Trial], space: Space, starts: int = 0) -> list[Trial]:
+    """The best trial, the next best that differs from it, and the best of the starting points.
 
     Parameters
     ----------
     trials : iterable of Trial
     space : Space
         The search's space, which says how far apart two values are.
+    starts : int
+        How many of the first trials are stated starting points. They owe nothing to luck in these folds,
+        so they are listed even where later trials look better.
 
     Returns
     -------
@@ -25,10 +29,12 @@ def shortlist(trials: Iterable[Trial], space: Space) -> list[Trial]:
     """
     chosen: list[Trial] = []
     left = list(trials)
-    while len(chosen) < MOST_TRIALS and (best := best_trial(left)):
+    stated = [trial for trial in left if trial.number < starts and trial.outcome.status == "finished"]
+    while len(chosen) < MOST_BEST and (best := best_trial(left)):
         chosen.append(best)
         left = [t for t in left if _distance(t.candidate, best.candidate, space) >= LEAST_DISTANCE]
-    return chosen
+    best_stated = sorted(stated, key=lambda trial: trial.outcome.loss)[:MOST_STARTS]
+    return list({trial.number: trial for trial in (*chosen, *best_stated)}.values())
 
 
 def _distance(one: Candidate, other: Candidate, space: Space) -> float:

@@ -20,6 +20,7 @@ USUAL_BUDGET = 75.0  # CPU seconds, which is under a minute on two cores
 LARGE_BUDGET = 150.0  # for a table whose starting points alone need more than that
 MOST_SECONDS = 1e6
 USUAL_SHARE_OF_TRIALS = 0.5  # of what the starting points take
+LEAST_FOR_TRIALS = 4.0  # CPU seconds
 MOST_TRIALS = 1000
 FEWEST_SEARCH_ROWS = 2500
 SMALLEST_SEARCH_SHARE = 1 / 16  # of the rows; a smaller sample misjudges which model does best on all
@@ -53,12 +54,15 @@ class _Sized:
     def settings(self) -> SearchSettings:
         offer = self.offer
         search: dict[str, Any] = {"model": offer.model, "trials": self.starts + self.further}
+        if FAMILIES[offer.model].optimizer == "pso":
+            # Masks of more columns than a model keeps would be searched in vain.
+            search["select_features"] = self.further > 0 and "screen" not in offer.fixed
+        else:
+            search["optimizer"] = "auto"
         if offer.fixed:
             search["space"] = {"base": offer.space, **offer.fixed}
         elif offer.space != offer.model:
             search["space"] = offer.space
-        if FAMILIES[offer.model].optimizer == "pso":
-            search["select_features"] = False
         return SearchSettings(**search)
 
 
@@ -90,10 +94,10 @@ def auto_study(dataset: Dataset, cores: int = 1, seconds: float | None = None) -
     search_rows = _cut_to(budget, searches, shape)
     spent = _seconds(searches, shape, search_rows)
     if seconds is not None:
-        _add_trials(budget - spent, dict.fromkeys(range(len(searches)), MOST_TRIALS), searches, search_rows)
+        _add_trials(budget - spent, searches, [MOST_TRIALS] * len(searches), search_rows)
     else:
-        wanted = {at: search.offer.trials for at, search in enumerate(searches)}
-        _add_trials(min(budget - spent, USUAL_SHARE_OF_TRIALS * spent), wanted, searches, search_rows)
+        spare = min(budget - spent, max(USUAL_SHARE_OF_TRIALS * spent, LEAST_FOR_TRIALS))
+        _add_trials(spare, searches, [search.offer.trials for search in searches], search_rows)
 
     if dropped := [offer.model for offer in offers if all(offer is not s.offer for s in searches)]:
         notes.append(f"Left out to save time: {listing(dropped)}. `tuner init --seconds` can allow more.")
@@ -126,7 +130,8 @@ def _usable(offers: list[Offer], dataset: Dataset) -> tuple[list[Offer], list[st
 
 
 def _count_starts(offer: Offer, dataset: Dataset) -> int:
-    return len(space_table(offer.space, dataset.task, Path(), offer.space).get(STARTS, [{}]))
+    starts = space_table(offer.space, dataset.task, Path(), offer.space).get(STARTS, [{}])
+    return len(starts[: offer.most_starts])
 
 
 def _seconds(searches: list[_Sized], shape: Shape, search_rows: int | None) -> float:
@@ -157,12 +162,12 @@ def _cut_to(budget: float, searches: list[_Sized], shape: Shape) -> int | None:
         searches[:] = [search for search in searches if search.starts]
 
 
-def _add_trials(
-    budget: float, wanted: dict[int, int], searches: list[_Sized], search_rows: int | None
-) -> None:
-    """Share the budget evenly between the searches that want trials, the most modest first."""
-    price = {at: searches[at].seconds_a_trial(search_rows) for at, count in wanted.items() if count}
-    for served, at in enumerate(sorted(price, key=lambda at: wanted[at] * price[at])):
-        affordable = int(max(budget, 0.0) / (len(price) - served) / price[at])
-        searches[at].further = min(wanted[at], affordable)
-        budget -= searches[at].further * price[at]
+def _add_trials(budget: float, searches: list[_Sized], wanted: list[int], search_rows: int | None) -> None:
+    """Share the budget in proportion to the trials wanted. What cheap searches leave goes to dear ones."""
+    pairs = zip(searches, wanted, strict=True)
+    claims = sum(wanted)
+    for search, count in sorted(pairs, key=lambda pair: pair[0].seconds_a_trial(search_rows)):
+        if count and budget > 0:
+            price = search.seconds_a_trial(search_rows)
+            search.further = min(count, int(budget * count / claims / price))
+            budget, claims = budget - search.further * price, claims - count

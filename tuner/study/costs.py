@@ -18,7 +18,7 @@ SECONDS_A_TRIAL = 0.02  # over all folds, besides its fits: scoring, the journal
 USE_OF_A_FURTHER_CORE = 0.7
 MOST_USEFUL_CORES = 8
 # How many fits a candidate takes in five nested folds, and on what share of the rows.
-SHARED_FITS = (15, 0.67)  # a starting point recurs in every fold
+SHARED_FITS = (16, 0.69)  # a starting point recurs in every fold
 OWN_FITS = (25, 0.64)
 FINAL_FITS = (6, 0.83)  # the outer tests, and the model that is kept
 
@@ -59,6 +59,7 @@ class Rates:
     row: float = 0
     cell: float = 0
     further_class: float = 0  # as a share of all the above
+    final_fit: float = 0  # in such fits, where the exported estimator is not the one that searches use
 
     def seconds(self, rows: float, shape: Shape) -> float:
         one = self.fit + self.column * shape.columns + rows * (self.row + self.cell * shape.columns)
@@ -66,11 +67,11 @@ class Rates:
 
     def of_start(self, shape: Shape, search_rows: int | None) -> float:
         """The seconds of one starting point in all folds, if the blend takes it."""
+        final = self._of(FINAL_FITS, shape.rows, shape)
         if search_rows is None and not shape.is_sample:
-            return (
-                SECONDS_A_TRIAL + self._of(SHARED_FITS, shape.rows, shape) + self.seconds(shape.rows, shape)
-            )
-        return self.of_trial(shape, search_rows) + self._of(FINAL_FITS, shape.rows, shape)
+            shared = self._of(SHARED_FITS, shape.rows, shape)
+            return SECONDS_A_TRIAL + shared + self.final_fit * final
+        return self.of_trial(shape, search_rows) + max(self.final_fit, 1) * final
 
     def of_trial(self, shape: Shape, search_rows: int | None) -> float:
         """The seconds of one further trial in all folds."""

@@ -112,13 +112,20 @@ class Nesting:
         found.run, objective = self._run_loop(search, fold, goal, gauge)
         best = found.run.best
         joins_blend = self._plan.has_blend and search.family is not None and search.family.uses_features
-        for_blend = shortlist(found.run.trials, search.space) if joins_blend else []
+        starts = max(len(search.planned.starts), 1)
+        for_blend = shortlist(found.run.trials, search.space, starts) if joins_blend else []
         by_size = best_of_each_size(found.run.trials, search.space) if search.planned.front else {}
 
         wanted = list({trial.number: trial for trial in (best, *for_blend, *by_size.values())}.values())
         outputs = self._answers(fold, "inner", [(search, trial.candidate) for trial in wanted], objective)
         contenders = {
-            trial.number: Contender(search.name, search.config(trial.candidate), own, trial.outcome.loss)
+            trial.number: Contender(
+                search.name,
+                search.config(trial.candidate),
+                own,
+                trial.outcome.loss,
+                tuned=trial.number >= starts,
+            )
             for trial, own in zip(wanted, outputs, strict=True)
         }
 

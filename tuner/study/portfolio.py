@@ -20,7 +20,8 @@ class Offer:
     space: str
     rates: Rates
     screen: int  # the columns that it keeps of a wide table. They differ, so that members err differently
-    trials: int = 0  # after its starting points, where they are cheap
+    trials: int = 0  # after its starting points, as far as they are cheap
+    most_starts: int | None = None
     fixed: dict[str, Any] = field(default_factory=dict)  # values that replace the space's
 
     def with_fixed(self, **values: Any) -> "Offer":
@@ -31,22 +32,44 @@ LIGHTGBM = Offer("lightgbm", "lightgbm", Rates(9000, 300, 8, 0.4, further_class=
 LONG_LIGHTGBM = Offer(
     "lightgbm", "lightgbm-long", Rates(40_000, 2500, 10, 0.7, further_class=0.7), screen=200
 )
-LINEAR = Offer("linear", "linear-blend", Rates(2000, 30, 1, 0.2, further_class=0.5), screen=1000)
-EXTRA_TREES = Offer("extra-trees", "extra-trees", Rates(row=22, cell=0.6, further_class=0.2), screen=200)
-SVM = Offer("svm", "svm-blend", Rates(row=20, cell=0.15), screen=50, trials=12)
-ANN = Offer("ann", "ann-blend", Rates(row=4, cell=0.13, further_class=0.1), screen=25, trials=6)
-TREE = Offer("tree", "tree", Rates(row=1, cell=0.15), screen=100, trials=12)  # for rules that can be read
+LINEAR = Offer("linear", "linear-blend", Rates(1000, 30, 1, 0.2, 0.5, final_fit=1), screen=1000, trials=6)
+EXTRA_TREES = Offer(
+    "extra-trees", "extra-trees", Rates(row=22, cell=0.6, further_class=0.2), screen=200, trials=2
+)
+# Its trials select features. Of all trials, they add most to a blend of starting points.
+SVM = Offer("svm", "svm-blend", Rates(row=20, cell=0.15, final_fit=1), screen=50, trials=37)
+ANN = Offer("ann", "ann-blend", Rates(row=4, cell=0.13, further_class=0.1), screen=25)
+TREE = Offer("tree", "tree", Rates(300, row=1, cell=0.1, final_fit=2), screen=100, trials=9)  # to be read
 
 
 def offers_for(shape: Shape) -> list[Offer]:
     """The searches that suit this shape. The first is the last to be given up for time."""
-    boosting = LONG_LIGHTGBM if shape.evidence >= LONG_TABLE else LIGHTGBM
-    forest, svm = EXTRA_TREES, SVM
-    if shape.rows >= LONG_TABLE:
-        svm = SVM.with_fixed(landmarks=LANDMARKS)
+    boosting, forest = LIGHTGBM, EXTRA_TREES
     if shape.evidence >= LONG_TABLE:
-        forest = EXTRA_TREES.with_fixed(min_samples_leaf=shape.evidence // MOST_LEAVES)
-    return [_screened(offer, shape) for offer in (boosting, LINEAR, forest, svm, ANN, TREE)]
+        boosting = LONG_LIGHTGBM
+        forest = replace(forest, most_starts=1).with_fixed(min_samples_leaf=shape.evidence // MOST_LEAVES)
+    if shape.is_sample:
+        offers = _for_rare_events(boosting, forest)
+    else:
+        offers = [boosting, LINEAR, forest, _svm_for(shape), ANN, TREE]
+    return [_screened(offer, shape) for offer in offers]
+
+
+def _for_rare_events(boosting: Offer, forest: Offer) -> list[Offer]:
+    """The events lie in a few ratios' tails, which kernels, networks and lone trees rank poorly."""
+    return [
+        # Without a limit, a leaf with a few events and a tiny hessian takes a huge step.
+        boosting.with_fixed(max_bin=255, reg_lambda=15, max_delta_step=1),
+        replace(LINEAR, most_starts=2, trials=0).with_fixed(splines=4, class_weight="balanced"),
+        replace(forest, most_starts=1, trials=0).with_fixed(n_estimators=300),
+    ]
+
+
+def _svm_for(shape: Shape) -> Offer:
+    if shape.rows >= LONG_TABLE:
+        return SVM.with_fixed(landmarks=LANDMARKS)
+    thousands = shape.rows / 1000  # the exact kernel's cost grows with the square of the rows
+    return replace(SVM, rates=Rates(200, row=6 * thousands, cell=0.06 * thousands, final_fit=4))
 
 
 def _screened(offer: Offer, shape: Shape) -> Offer:
