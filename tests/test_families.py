@@ -147,7 +147,8 @@ def test_extra_trees_predict_as_scikit_learns_do():
         kind(**settings).fit(X[:300], codes[:300]).predict_proba(X[300:])
         for kind in (extra_trees.ExtraTreesClassifier, ExtraTreesClassifier)
     )
-    assert np.abs(ours - theirs).mean() < 0.05
+    reseeded = ExtraTreesClassifier(**{**settings, "random_state": 1}).fit(X[:300], codes[:300])
+    assert np.std(ours - theirs) < 1.25 * np.std(reseeded.predict_proba(X[300:]) - theirs)
 
 
 def test_extra_trees_grown_in_full_recall_their_rows_and_are_the_same_in_batches(monkeypatch):

@@ -5,8 +5,21 @@ from importlib import import_module
 
 from tuner.models import jit
 
-HELPER = "from tuner.models import jit\n\n@jit.inner()\ndef step(x):\n    return x + {}\n"
-KERNEL = "from tuner.models import jit\nfrom a_helper import step\n\n@jit.kernel()\ndef run(x):\n    return step(x)\n"
+HELPER = """
+from tuner.models import jit
+
+@jit.inner()
+def step(x):
+    return x + {}
+"""
+KERNEL = """
+from a_helper import step
+from tuner.models import jit
+
+@jit.kernel()
+def run(x):
+    return step(x)
+"""
 
 
 def test_a_kernel_is_compiled_once_for_each_version_of_its_sources(tmp_path, monkeypatch):
