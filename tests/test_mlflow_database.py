@@ -7,11 +7,12 @@ from contextlib import closing
 
 import pytest
 import sqlalchemy
-from durability import TUNER, finish, run_here, started, tree_search, write_study
+from durability import TUNER, assert_mirrored, finish, run_here, started, tree_search, write_study
 
 from tuner.errors import TunerError
 from tuner.tracking.database import TooNew, ensure_database, prepare
 from tuner.tracking.destination import Destination, Refused
+from tuner.tracking.ui import open_destination, study_links
 
 
 @pytest.fixture(scope="module")
@@ -78,6 +79,17 @@ def test_a_later_releases_database_is_left_alone(tmp_path):
     for destination in (Destination.own(path), Destination(f"sqlite:///{path}")):
         with pytest.raises(TooNew, match="later release"):
             prepare(destination)
+
+
+def test_the_ui_shows_a_spare_database_where_a_later_release_has_upgraded_the_stores(tmp_path, monkeypatch):
+    monkeypatch.setattr("tuner.tracking.ui.silence_mlflow", lambda: None)
+    version, notes = run_here(write_study(tmp_path, tree_search(trials=2))), []
+    execute(version.store.database, "UPDATE alembic_version SET version_num = 'later'")
+    spare = open_destination(version.store, notes.append)
+    assert list(study_links(version.store, ["banks"], spare, notes.append)) == ["banks"]
+    assert_mirrored(version, spare.uri)
+    assert len(notes) == 1
+    assert execute(version.store.database, "SELECT * FROM alembic_version") == [("later",)]
 
 
 def test_a_missing_driver_is_named(monkeypatch):

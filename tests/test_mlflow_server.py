@@ -86,7 +86,13 @@ def test_a_server_that_goes_down_mid_study_is_caught_up_later(server, tmp_path, 
     monkeypatch.setattr("tuner.tracking.mirror.RETRY_PAUSE", 600)
     monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
     is_down = True
-    with proxy(server.port, lambda number, _: "dropped" if is_down and number > 45 else None) as address:
+
+    def fault(number, path):
+        if "logged-models" in path:  # as MLflow 2 answers
+            return 404
+        return "dropped" if is_down and number > 45 else None
+
+    with proxy(server.port, fault) as address:
         monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://analyst:{SECRET}@{address}")
         with pytest.warns(RuntimeWarning) as warned:
             version = run_here(study)
@@ -100,7 +106,9 @@ def test_a_server_that_goes_down_mid_study_is_caught_up_later(server, tmp_path, 
             link, notes = finish(ui)
     assert link.startswith(f"outage: http://{address}/#/experiments/")
     assert_mirrored(version, server.uri)
-    assert "<p>the report</p>" in [path.read_text() for path in server.folder.rglob("report.html")]
+    (report,) = server.folder.rglob("report.html")
+    assert report.read_text() == "<p>the report</p>"
+    assert (report.parent / "model" / "MLmodel").exists()
     assert_secret_kept([warning, link, notes], tmp_path, server.folder)
     assert not version.store.database.exists()
 
