@@ -171,9 +171,10 @@ def test_a_raised_budget_leaves_nothing_outdated_and_changes_no_registered_model
     assert f"{run.info.run_id}/artifacts/report.html" in run.data.tags[DESCRIPTION_TAG]
     (old,) = client.search_logged_models([run.info.experiment_id])
     if registered_from:
-        source = old.model_uri if registered_from == "Models" else f"{run.info.artifact_uri}/model"
+        source = old.model_uri if registered_from == "Models" else f"runs:/{run.info.run_id}/model"
         with tracking_in(version.store.database):
-            mlflow.register_model(source, "risk")
+            client.create_registered_model("risk")
+            client.create_model_version("risk", source, run.info.run_id)  # as the UI does from that page
 
     version = run_here(study, set={"search.trials": 2})
     assert exported_labels(version) != before

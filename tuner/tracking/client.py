@@ -22,7 +22,7 @@ from tuner.tracking import client_models
 from tuner.tracking.client_experiment import find_parent_run, open_experiment, receipt_tag
 from tuner.tracking.database import prepare
 from tuner.tracking.destination import Destination
-from tuner.tracking.remote import passing_cause
+from tuner.tracking.remote import as_unavailable
 from tuner.tracking.runs import (
     DESCRIPTION_TAG,
     KEY_TAG,
@@ -156,7 +156,7 @@ class ClientWriter:
                     self.experiment_id, run.start, tags | {KEY_TAG: run.key}, run.name
                 )
             except MlflowException as error:
-                if not (pauses and passing_cause(error)):
+                if not (pauses and as_unavailable(error)):
                     raise
             self._doubtful.add(run.key)
             time.sleep(pauses.pop(0))

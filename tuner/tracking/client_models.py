@@ -9,7 +9,7 @@ from mlflow.entities import LoggedModelOutput, Metric
 from mlflow.entities import Run as LoggedRun
 from mlflow.exceptions import MlflowException
 
-from tuner.tracking.remote import passing_cause
+from tuner.tracking.remote import as_unavailable
 from tuner.tracking.runs import KEY_TAG, RESULT_TAG, Model
 
 
@@ -53,7 +53,7 @@ def is_registered(client: MlflowClient, run: LoggedRun) -> bool:
     try:
         return bool(client.search_model_versions(f"run_id = '{run.info.run_id}'"))
     except MlflowException as error:
-        if passing_cause(error):
+        if as_unavailable(error):
             raise
         return RESULT_TAG in run.data.tags  # this registry cannot be searched, and a winner may be in it
 

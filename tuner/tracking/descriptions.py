@@ -67,6 +67,8 @@ def _standing(entry: Entry, result: Result, links: Links) -> str:
         sentences.append(f"This run's {_plain(result.metric)} on held-out rows is {_shown(entry.estimate)}.")
         if not is_chosen_on_estimates(result):
             sentences.append("Those rows chose nothing, so another run may score better on them.")
+    elif entry.selection_score is not None:
+        sentences.append("Without outer folds there is no estimate, and `selection_score` is optimistic.")
     return " ".join(sentences)
 
 

@@ -15,13 +15,13 @@ from tuner.store.layout import Version
 from tuner.tracking.destination import Destination, Refused
 from tuner.tracking.embedded import EmbeddedBackend, NeedsClient
 from tuner.tracking.publishing import Journalled, Publisher
-from tuner.tracking.remote import ClientBackend, Unavailable
+from tuner.tracking.remote import ClientBackend, NoAnswer, Unavailable
 from tuner.tracking.runs import Backend
 from tuner.trial import Trial
 
 PAUSE = 1.0  # seconds between writes
 RETRY_PAUSE = 10.0
-LAST_PAUSES = (0.5, 2.0, 5.0)  # once the study has ended, between attempts that log nothing
+LAST_PAUSES = (0.5, 1.0, 2.0, 5.0)  # once the study has ended, between attempts that log nothing
 EMBEDDED_BATCH = 2000
 CLIENT_BATCH = 40
 PATIENCE_ON_INTERRUPT = 1.5
@@ -48,7 +48,7 @@ class Mirror:
         self._ended = threading.Event()
         self._interrupted = False
         self._behind = 0
-        self._batches_logged = 0
+        self._runs_held = 0  # when the latest attempt began
         self._client_process = Process()
         self.problem: TunerError | None = None
         self.experiment_id: str | None = None
@@ -79,18 +79,20 @@ class Mirror:
         try:
             pauses = list(LAST_PAUSES)
             while True:
-                had_ended, batches_before = self._closing.is_set(), self._batches_logged
+                had_ended, held_before = self._closing.is_set(), self._runs_held
                 error = self._attempt()
                 self.problem = self._explain(error) if error else None
                 if error is None or isinstance(error, Refused):
                     return
+                never_answered = isinstance(error, NoAnswer) and self.experiment_id is None
+                if never_answered and self._closing.is_set():
+                    return
                 if not had_ended:
                     self._closing.wait(RETRY_PAUSE)
                     continue
-                if self._batches_logged > batches_before:
+                if self._runs_held > held_before:
                     pauses = list(LAST_PAUSES)
-                is_unsteady = isinstance(error, Unavailable) and self.experiment_id is not None
-                if self._interrupted or not (is_unsteady and pauses):
+                if self._interrupted or not (isinstance(error, Unavailable) and pauses):
                     return
                 time.sleep(pauses.pop(0))
         finally:
@@ -106,7 +108,7 @@ class Mirror:
         return None
 
     def _copy(self, publisher: Publisher, is_quick: bool) -> None:
-        self.experiment_id = publisher.experiment_id
+        self.experiment_id, self._runs_held = publisher.experiment_id, publisher.whole_runs
         publisher.begin()
         self._log(publisher, publisher.lacking(self._standing_earlier(), from_earlier_runs=True), is_quick)
         self._log(publisher, publisher.lacking(self._fresh, from_earlier_runs=False), is_quick)
@@ -129,7 +131,6 @@ class Mirror:
             self._behind = len(trials) - start
             if is_quick or not self._interrupted:
                 publisher.add(trials[start : start + size])
-                self._batches_logged += 1
         self._behind = 0
 
     def _explain(self, error: Exception) -> TunerError:

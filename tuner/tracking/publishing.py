@@ -29,6 +29,7 @@ class Publisher:
         self._maker = RunMaker(version)
         self._held = backend.holdings()
         self.experiment_id = self._held.experiment_id
+        self.whole_runs = sum(start is not None for start in self._held.starts.values())
         self._names = [name for name in self._header.entries if not self._was_deleted(name)]
 
     def begin(self) -> None:
@@ -90,7 +91,7 @@ class Publisher:
             own_result = result if run.name in trials else None
             if run.tags["kind"] == "search":
                 own_trials = trials.get(run.name, [])
-                title = f"{run.name}: trials by loss (version {version.id})"
+                title = f"{run.name}: trials by loss" if is_current else None
                 saved.append(views.trials_view(run.key, title, run_id, own_trials))
                 chosen = own_result and self._mark_chosen(own_result.entry(run.name), run_id, own_trials)
                 own_links = links._replace(trials_view=run.key, chosen_trial=chosen)
@@ -100,7 +101,8 @@ class Publisher:
         if is_current:
             self._demote_other_versions()
         view_tags = dict(view.as_tag(self._header.created) for view in saved)
-        backend.set_experiment_tags(EXPERIMENT_KIND | view_tags)
+        kind = {} if views.may_share_experiment(version) else EXPERIMENT_KIND
+        backend.set_experiment_tags(kind | view_tags)
 
     def _demote_other_versions(self) -> None:
         current = {"study": self._version.study, "current": "true"}

@@ -19,6 +19,10 @@ class Unavailable(TunerError):
     """A request was dropped or turned away, and may get through later."""
 
 
+class NoAnswer(Unavailable):
+    """The server is down, or the address is wrong."""
+
+
 class ClientBackend:
     """Passes each call to a `ClientWriter` in that process."""
 
@@ -87,19 +91,19 @@ def plain_errors(destination: Destination) -> Iterator[None]:
     except TunerError:
         raise
     except Exception as error:
-        if cause := passing_cause(error):
-            raise Unavailable(cause) from None
+        if unavailable := as_unavailable(error):
+            raise unavailable from None
         if destination.uri != without_credentials(destination.uri):  # the error's own text may repeat them
             raise TunerError(getattr(error, "error_code", type(error).__name__)) from None
         raise TunerError(" ".join(str(error).split())[:LONGEST_CAUSE]) from None
 
 
-def passing_cause(error: BaseException) -> str | None:
+def as_unavailable(error: BaseException) -> Unavailable | None:
     """Why a request failed, if the same request may succeed later."""
     from requests.exceptions import ChunkedEncodingError, ConnectionError, Timeout
 
     if status := re.search(r"(?:too many|error code) (408|429|50[234])\b", str(error)):
-        return f"it answers with status {status[1]}"
+        return Unavailable(f"it answers with status {status[1]}")
     if isinstance(error, ConnectionError | Timeout | ChunkedEncodingError):
-        return "it does not answer"
-    return passing_cause(error.__context__) if error.__context__ else None
+        return NoAnswer("it does not answer")
+    return as_unavailable(error.__context__) if error.__context__ else None

@@ -47,7 +47,7 @@ def saved_states(experiment_tags: Mapping[str, str]) -> dict[str, dict[str, Any]
 
 
 def current_key(version: Version) -> str:
-    return f"{CURRENT}-{digest(version.study, 6)}" if _may_share_experiment(version) else CURRENT
+    return f"{CURRENT}-{digest(version.study, 6)}" if may_share_experiment(version) else CURRENT
 
 
 def versions_key(version: Version) -> str:
@@ -71,24 +71,20 @@ def study_views(version: Version) -> list[View]:
     by_study = {_tag("study"): 180, **columns}
     study, rank, estimate = version.study, _metric("rank"), _metric("estimate")
     of_study = f"tags.study = '{study}'"
-    current = f"{CURRENT_FILTER} and {of_study}" if _may_share_experiment(version) else CURRENT_FILTER
-    return [
+    current = f"{CURRENT_FILTER} and {of_study}" if may_share_experiment(version) else CURRENT_FILTER
+    views = [
         View(current_key(version), f"{study}: current version", current, rank, True, columns),
-        View(
-            versions_key(version),
-            f"{study}: every version",
-            of_study,
-            _tag("current"),
-            False,
-            by_version,
-        ),
+        View(versions_key(version), f"{study}: every version", of_study, _tag("current"), False, by_version),
         View("all-by-rank", None, CURRENT_FILTER, rank, True, by_study),
         View("all-lowest", None, CURRENT_FILTER, estimate, True, by_study),
         View("all-highest", None, CURRENT_FILTER, estimate, False, by_study),
     ]
+    if version.header.mlflow.experiment:  # what the sidebar's Runs page opens on
+        views.append(View(CURRENT, "All studies", CURRENT_FILTER, rank, True, by_study))
+    return views
 
 
-def trials_view(key: str, title: str, search_run_id: str, trials: Sequence[Trial]) -> View:
+def trials_view(key: str, title: str | None, search_run_id: str, trials: Sequence[Trial]) -> View:
     """A search's trials on all rows, by the loss that chooses among them."""
     columns = {_tag("chosen"): 80, _metric("loss"): SCORE_WIDTH, _metric("score"): SCORE_WIDTH}
     columns |= {_metric("n_features"): 100}
@@ -117,7 +113,7 @@ def link_to_run(experiment_id: str, run_id: str, artifact: str | None = None) ->
     return f"#/experiments/{experiment_id}/runs/{run_id}{page}?workflowType=machine_learning"
 
 
-def _may_share_experiment(version: Version) -> bool:
+def may_share_experiment(version: Version) -> bool:
     settings = version.header.mlflow
     return bool(settings.experiment or settings.parent_run)
 
