@@ -83,10 +83,10 @@ def test_runs_say_what_the_journal_and_the_result_say(study):
         assert json.loads(run["params"]["features"]) == row["features"]
         assert int(run["params"]["max_depth"]) == run["metrics"]["param.max_depth"] == row["max_depth"]
 
-    search, (entry,) = runs["pso-tree"], version.result()["searches"]
-    assert json.loads(search["params"]["features"]) == entry["features"]
-    assert search["metrics"]["estimate_low"] == entry["estimate"]["low"]
-    assert search["tags"]["data_fingerprint"] == version.result()["data_fingerprint"]
+    search, (entry,) = runs["pso-tree"], version.result().searches
+    assert json.loads(search["params"]["features"]) == entry.features
+    assert search["metrics"]["estimate_low"] == entry.estimate.low
+    assert search["tags"]["data_fingerprint"] == version.result().data_fingerprint
     losses = [row["loss"] for row in rows if row["fold"] == "final"]
     assert search["curve"][-1][0] == 11
     for step, loss in search["curve"]:

@@ -4,7 +4,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tuner.errors import InputError, TunerError
+from tuner.errors import InputError
 from tuner.store.layout import Store, Version
 from tuner.tracking.destination import Destination
 from tuner.tracking.server import Server, address_of, listen
@@ -44,8 +44,8 @@ def _draw_missing_report(version: Version) -> None:
     try:
         with tempfile.TemporaryDirectory() as scratch:  # the store keeps a copy of its own
             write_report(version, Path(scratch, "report.html"))
-    except TunerError as problem:
-        _tell(f"{version.study} has no report: {problem}")
+    except Exception as error:  # the UI is of use without it
+        _tell(f"{version.study} has no report: {error}")
 
 
 def _print_links(address: str, links: dict[str, str]) -> None:

@@ -77,9 +77,9 @@ def _details(entry: Entry, links: Links) -> list[str]:
     if entry.kind == "search" and not entry.error:
         paragraphs.append(
             "The trial marked `chosen` has the lowest `loss`; in a tie, fewer features win, then the "
-            "earlier trial. Other trials may have a better `score`: a guided search's loss is a steadier "
-            "measure of the same predictions, and counts complexity against a model. `search_score` is "
-            "the chosen trial's score, and is optimistic."
+            "earlier trial. Other trials may have a better `score`: a guided search's loss is a smooth "
+            "error plus penalties, which chance sways less. `search_score` is the chosen trial's score, "
+            "and is optimistic."
         )
     if members := [f"{links.to_run(member.search)}, weight {member.weight:.3g}" for member in entry.members]:
         paragraphs += ["Its members are:", _list(members)]

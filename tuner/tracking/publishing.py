@@ -93,7 +93,8 @@ class Publisher:
                 own_trials = trials.get(run.name, [])
                 title = f"{run.name}: trials by loss" if is_current else None
                 saved.append(views.trials_view(run.key, title, run_id, own_trials))
-                chosen = own_result and self._mark_chosen(own_result.entry(run.name), run_id, own_trials)
+                entry = own_result.entry(run.name) if own_result else None
+                chosen = self._mark_chosen(entry, run_id, own_trials) if entry else None
                 own_links = links._replace(trials_view=run.key, chosen_trial=chosen)
             words = describe(run.name, self._header, own_result, own_links)
             description = with_own_part(backend.tags(run_id).get(DESCRIPTION_TAG, ""), words)
