@@ -43,7 +43,7 @@ def goal_of(dataset, metric="balanced_accuracy", costs=None, own_labels=False):
 
 
 def contender(outputs, number=0):
-    return Contender("s", Config(model="linear", params={"C": number}, features=["x"]), outputs, 0.0)
+    return Contender("s", Config(model="linear", params={"C": number}, features=["x"]), outputs)
 
 
 def of_margin(margin):
@@ -54,7 +54,7 @@ def cross_fitted(dataset, model, **params):
     family = find_family(model, dataset.task)
     fitter = CrossFitter(Model(family, 0, dataset.classes, dataset.directions), dataset)
     config = Config(model=model, params=params, features=dataset.names)
-    return Contender(model, config, fitter.held_out(params, None, splits_of(dataset)), 0.0)
+    return Contender(model, config, fitter.held_out(params, None, splits_of(dataset)))
 
 
 def answers(recipe, contenders):

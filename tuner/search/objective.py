@@ -111,7 +111,7 @@ class Objective:
     def _as_used(self, candidate: Candidate, outputs: Outputs, goal: Goal) -> Predictions:
         """A classifier is judged with its calibration and cut-off, as it would be exported."""
         if outputs.scores is not None and not self._search.keeps_own_labels:
-            contender = Contender(self._search.name, self._search.config(candidate), outputs, 0.0)
+            contender = Contender(self._search.name, self._search.config(candidate), outputs)
             outputs = combine(recipe_of_one(contender, goal), [outputs])
         return goal.held_out.beside(outputs)
 

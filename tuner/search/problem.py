@@ -130,6 +130,11 @@ class Search:
         return min(self.budget.trials or math.inf, self.space.size)
 
     @property
+    def n_starts(self) -> int:
+        """How many of the first trials were fixed before any loss was seen."""
+        return max(len(self.planned.starts), 1)
+
+    @property
     def keeps_own_labels(self) -> bool:
         """The papers' recipe takes the estimator's labels as they come."""
         return self.planned.recipe == "plain"

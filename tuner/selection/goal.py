@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,8 @@ from tuner.results import Config
 if TYPE_CHECKING:
     from tuner.evaluation.held_out import HeldOut
 
+Origin = Literal["start", "tuned", "baseline"]  # "tuned" was picked for its loss on these very rows
+
 
 class Contender(NamedTuple):
     """One trial, with its outputs for the inner folds' held-out rows."""
@@ -23,8 +25,7 @@ class Contender(NamedTuple):
     search: str
     config: Config
     outputs: Outputs
-    loss: float  # comparable only within its search
-    tuned: bool = False  # picked for its loss on these very rows, which therefore flatter it
+    origin: Origin = "start"
 
 
 @dataclass(frozen=True)

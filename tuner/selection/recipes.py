@@ -14,8 +14,8 @@ from tuner.selection.goal import Contender, Goal
 from tuner.selection.weighting import blend_weights, log_loss_of, squared_loss_of
 
 INTERVAL_LEVEL = 0.9
-# Prior weights beside that of a starting point. The more a search could choose, the more its folds flatter.
-TUNED_PRIOR = 0.3
+# A blend's prior weights. The more a search could choose, the more its folds flatter.
+PRIORS = {"start": 1.0, "tuned": 0.3, "baseline": 0.3}
 SELECTED_FEATURES_PRIOR = 0.02
 
 
@@ -91,26 +91,27 @@ def _eligible(contenders: Sequence[Contender], goal: Goal) -> list[Contender]:
 
 
 def _prior(contenders: Sequence[Contender], n_features: int) -> np.ndarray:
-    """The same for each family's untuned models together, and less for a tuned trial."""
-    untuned = Counter(contender.config.model for contender in contenders if not contender.tuned)
-    prior = np.array([1 / max(untuned[contender.config.model], 1) for contender in contenders])
-    for at, contender in enumerate(contenders):
-        if contender.tuned:
-            prior[at] *= (
-                SELECTED_FEATURES_PRIOR if len(contender.config.features) < n_features else TUNED_PRIOR
-            )
-    return prior
+    """The same for each family's starting points together, and less for the others."""
+    starts = Counter(contender.config.model for contender in contenders if contender.origin == "start")
+    prior = []
+    for contender in contenders:
+        selected = contender.origin == "tuned" and len(contender.config.features) < n_features
+        share = SELECTED_FEATURES_PRIOR if selected else PRIORS[contender.origin]
+        prior.append(share / max(starts[contender.config.model], 1))
+    return np.array(prior)
 
 
 def _evidence(goal: Goal) -> float:
-    """How many unweighted rows the held-out rows are worth, whatever the units of their weights."""
-    weights = goal.weights
-    if goal.dataset.n_classes:
-        # The rarest class says how much is known: each of its rows counts as one.
-        counts = np.bincount(goal.truth, weights > 0)
-        rarest = weights[goal.truth == np.argmin(np.where(counts > 0, counts, np.inf))]
-        return float(weights.sum() * rarest.sum() / (rarest @ rarest))
-    return float(weights.sum() ** 2 / (weights @ weights))
+    """How many independent, unweighted rows the held-out rows are worth."""
+    weights, telling = goal.weights, goal.weights > 0
+    if goal.dataset.n_classes:  # the rarest class says how much is known
+        counts = np.bincount(goal.truth, telling)
+        telling = telling & (goal.truth == np.argmin(np.where(counts > 0, counts, np.inf)))
+    rows = float(weights.sum() * weights[telling].sum() / (weights[telling] @ weights[telling]))
+    if goal.dataset.within and (entities := goal.dataset.entities) is not None:
+        # One event labels several of an entity's reports.
+        rows *= len(np.unique(entities[goal.held_out.rows[telling]])) / np.count_nonzero(telling)
+    return rows
 
 
 def _scores(contender: Contender) -> np.ndarray:

@@ -23,6 +23,7 @@ from tuner.search.problem import OuterFold, Search
 from tuner.search.resume import settled, sparing
 from tuner.selection import Contender, Goal, combine, recipe_of_blend, recipe_of_one, shortlist
 from tuner.selection.front import best_of_each_size
+from tuner.selection.goal import Origin
 from tuner.store.fits import Fits
 from tuner.store.layout import digest
 from tuner.study.plan import Plan
@@ -112,20 +113,13 @@ class Nesting:
         found.run, objective = self._run_loop(search, fold, goal, gauge)
         best = found.run.best
         joins_blend = self._plan.has_blend and search.family is not None and search.family.uses_features
-        starts = max(len(search.planned.starts), 1)
-        for_blend = shortlist(found.run.trials, search.space, starts) if joins_blend else []
+        for_blend = shortlist(found.run.trials, search.space, search.n_starts) if joins_blend else []
         by_size = best_of_each_size(found.run.trials, search.space) if search.planned.front else {}
 
         wanted = list({trial.number: trial for trial in (best, *for_blend, *by_size.values())}.values())
         outputs = self._answers(fold, "inner", [(search, trial.candidate) for trial in wanted], objective)
         contenders = {
-            trial.number: Contender(
-                search.name,
-                search.config(trial.candidate),
-                own,
-                trial.outcome.loss,
-                tuned=trial.number >= starts,
-            )
+            trial.number: Contender(search.name, search.config(trial.candidate), own, _origin(search, trial))
             for trial, own in zip(wanted, outputs, strict=True)
         }
 
@@ -239,6 +233,12 @@ def _finding(gauge: Gauge) -> Iterator[Found]:
         except Exception as error:
             found.error = str(error) if isinstance(error, TunerError) else describe(error)
     found.seconds = gauge.seconds
+
+
+def _origin(search: Search, trial: Trial) -> Origin:
+    if search.planned.kind == "baseline":
+        return "baseline"
+    return "start" if trial.number < search.n_starts else "tuned"
 
 
 def _key(search: Search, fold: OuterFold, rows: Rows, candidate: Candidate) -> str:
