@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from tables import FORECAST, earnings, loans, study
-from tuner.search.nesting import run_search
 
 import tuner
 from tuner.data.assembly import assemble
@@ -19,8 +18,13 @@ from tuner.data.builtin import load_builtin
 from tuner.data.settings import DataSettings, ValidationSettings
 from tuner.data.validation import plan_validation
 from tuner.errors import InputError
-from tuner.execution.workers import Workers
+from tuner.models.pipeline import Model
+from tuner.search.problem import Repeat
+from tuner.store.journal import read_journal
+from tuner.store.layout import Store
 from tuner.study.plan import plan_study
+from tuner.study.progress import Progress
+from tuner.study.runner import run_study
 from tuner.study.schema import load_study
 
 
@@ -82,26 +86,26 @@ def test_a_target_that_is_constant_per_entity_always_separates_entities(outer):
 
 
 @pytest.mark.parametrize("model", ["svm", "tree", "ann", "anfis"])
-@pytest.mark.parametrize("seed", range(2))
-def test_changing_test_rows_changes_nothing_that_was_fitted(model, seed):
+def test_changing_test_rows_changes_nothing_that_was_fitted(tmp_path, model):
     columns = ["ROA", "ROE", "NLTGL"]
     data = {"entity": "country", "time": "year", "features": columns, "index": {"columns": columns}}
-    settings = study("index", model, 5, data, {"select_features": True}, seed=seed)
+    settings = study("index", model, 5, data, {"select_features": True})
     plan = plan_study(load_study(settings), load_builtin("simulated-soundness").head(160))
-    [search], problem = plan.searches, plan.problem
-    train, test = problem.outer_split("1")
-    features, about = problem.dataset.features.copy(), problem.dataset.about.copy()
-    features.iloc[test] = np.random.default_rng(seed).normal(0, 1e4, features.iloc[test].shape)
+    dataset, validation = plan.problem.dataset, plan.problem.first.validation
+    train, test = validation.outer_splits[0]
+    features, about = dataset.features.copy(), dataset.about.copy()
+    features.iloc[test] = np.random.default_rng(0).normal(0, 1e4, features.iloc[test].shape)
     about.iloc[test, :3] *= -50
 
-    def fitted(dataset):
-        with Workers(1) as workers:
-            found = run_search(replace(problem, dataset=dataset), search, "1", workers)
-        target = dataset.target(train).values[train]
-        pipeline = search.model.fit(found.trials[0].candidate.params, dataset.features.take(train), target)
-        return [(t.candidate.key, t.outcome.loss) for t in found.trials], joblib.hash(pipeline)
+    def fitted(rows, store):
+        problem = replace(plan.problem, dataset=rows, repeats=[Repeat.of(rows, validation, 0, 0, None)])
+        version = run_study(replace(plan, problem=problem), Store.at(tmp_path / store), Progress(), jobs=1)
+        trials = read_journal(version.journal_path)[plan.searches[0].name, "1"]
+        model, target = Model(plan.searches[0].family, 0, None), rows.target(train).values[train]
+        pipeline = model.fit(trials[0].candidate.params, rows.features.take(train), target)
+        return [(trial.candidate.key, trial.outcome.loss) for trial in trials], joblib.hash(pipeline)
 
-    assert fitted(replace(problem.dataset, features=features, about=about)) == fitted(problem.dataset)
+    assert fitted(replace(dataset, features=features, about=about), "changed") == fitted(dataset, "as it was")
 
 
 def test_features_that_only_identify_the_bank_score_at_chance(tmp_path):
