@@ -73,7 +73,7 @@ def assemble(settings: DataSettings, source: TableSource, folder: Path = Path())
         Evidence(features, target_frame(about, classes is not None)),
         pd.factorize(about["entity"], sort=True)[0] if "entity" in about else None,
         labeller.frame.loc[about.index, clusters],
-        near=roles.entity is None and settings.entity is not False,
+        near=settings.entity is not False,
     )
     about = about if groups.codes is None else about.assign(group=groups.codes)
     periods = labeller.periods
@@ -106,13 +106,7 @@ def _choose_columns(
     reserved = {settings.target, roles.entity, roles.time, settings.weight}
     offered = [name for name in dict.fromkeys(settings.features or frame) if name not in settings.drop]
     if not settings.features:
-        # A column such as growth may stand in for a lost period, and is a feature all the same.
-        stand_in = (
-            roles.time
-            if roles.time and not roles.time_is_readable and frame[roles.time].dtype.kind == "f"
-            else None
-        )
-        offered = [name for name in offered if name not in reserved or name == stand_in]
+        offered = [name for name in offered if name not in reserved or name == roles.stand_in]
         require_readable(table, offered)
     elif dates := [name for name in offered if frame[name].dtype.kind == "M"]:
         raise InputError(f"data.features: dates cannot be features: {listing(dates)}.")

@@ -1,9 +1,11 @@
-"""Rows that are copies or near copies of each other, as oversampling or a lost id leaves them."""
+"""Rows that are copies of each other, as oversampling leaves them."""
+
+from itertools import islice
 
 import numpy as np
 import pandas as pd
 
-from tuner.data.dependence import Evidence, persistence, ranks
+from tuner.data.dependence import Evidence, persistence
 from tuner.data.levels import kind_of
 
 # How many rows like it a repeated row could expect, if the columns were independent:
@@ -11,13 +13,7 @@ UNLIKELY = 0.5
 UNCOMMON = 3.0
 IMPOSSIBLE = 1e-3
 FEWEST_PATTERNS = 50
-
-PROBED_ROWS = 400
-NEIGHBOURS = 50
-JUMP = 2.5  # the next neighbour is this many times further than a near copy
-FEWEST_MEASURES = 3
-MOST_MEASURES = 30
-MOST_ROWS_COMPARED = 50_000
+PROBED_COLUMNS = 12
 
 
 def find_copies(frame: pd.DataFrame, evidence: Evidence | None = None) -> np.ndarray | None:
@@ -25,7 +21,13 @@ def find_copies(frame: pd.DataFrame, evidence: Evidence | None = None) -> np.nda
 
     A few categorical columns repeat their combinations naturally, and those rows are no copies.
     """
-    serials = [name for name, column in frame.items() if _is_serial(column)]
+    if frame.shape[1] > 2 * PROBED_COLUMNS and _rows_all_differ(frame.iloc[:, :PROBED_COLUMNS]):
+        return None
+    serials = [
+        name for name, column in frame.items() if kind_of(column) != "fraction" and _never_repeats(column)
+    ]
+    if evidence and not serials:
+        serials = _random_key(frame)
     if 0 < len(serials) < frame.shape[1]:  # copies may have been given ids of their own
         patterns, expected = _patterns(frame.drop(columns=serials), IMPOSSIBLE)
         if (expected < IMPOSSIBLE).any():
@@ -50,10 +52,25 @@ def first_of_copies(frame: pd.DataFrame) -> np.ndarray:
     return np.ones(len(frame), bool) if copies is None else ~pd.Series(copies).duplicated().to_numpy()
 
 
-def _is_serial(column: pd.Series) -> bool:
-    if kind_of(column) == "fraction" or not column.iloc[:1000].dropna().is_unique:
+def _never_repeats(column: pd.Series) -> bool:
+    if not column.iloc[:1000].dropna().is_unique:
         return False
     return column.count() > 0.9 * len(column) and column.dropna().is_unique
+
+
+def _rows_all_differ(frame: pd.DataFrame) -> bool:
+    """Whether these columns tell all rows apart, even without any that could be row ids."""
+    unique = [name for name, column in frame.items() if _never_repeats(column)]
+    if sum(kind_of(frame[name]) == "fraction" for name in unique) > 1:
+        return True
+    return len(unique) < frame.shape[1] and not frame.drop(columns=unique).duplicated().any()
+
+
+def _random_key(frame: pd.DataFrame) -> list[str]:
+    """The one column that never repeats, where three or more columns of fractions do."""
+    fractions = [name for name, column in frame.items() if kind_of(column) == "fraction"]
+    unique = list(islice((name for name in fractions if _never_repeats(frame[name])), 2))
+    return unique if len(unique) == 1 and len(fractions) > 3 else []
 
 
 def _patterns(frame: pd.DataFrame, enough: float) -> tuple[np.ndarray, np.ndarray]:
@@ -78,48 +95,3 @@ def _patterns(frame: pd.DataFrame, enough: float) -> tuple[np.ndarray, np.ndarra
 def _numbered(patterns: np.ndarray, is_copied: np.ndarray) -> np.ndarray:
     alone = len(is_copied) + np.arange(len(patterns))
     return pd.factorize(np.where(is_copied[patterns], patterns, alone))[0]
-
-
-def find_near_copies(evidence: Evidence) -> tuple[np.ndarray, np.ndarray] | None:
-    """Pairs of rows that are far nearer to each other than to the rest, if they also share the target."""
-    features = evidence.features
-    names = list(features.select_dtypes("number").columns[: 2 * MOST_MEASURES])
-    names = [name for name in names if features[name].iloc[:1000].nunique() > 20][:MOST_MEASURES]
-    if len(names) < FEWEST_MEASURES or not NEIGHBOURS <= len(features) <= MOST_ROWS_COMPARED:
-        return None
-    points = np.column_stack([ranks(features[name]) for name in names])
-    probes = np.random.default_rng(0).permutation(len(points))[:PROBED_ROWS]
-    neighbours, near = _nearest(points, probes)
-    clustered = np.flatnonzero(near)
-    if len(clustered) < 0.15 * len(probes):
-        return None
-    rows, inside, outside = (
-        probes[clustered],
-        neighbours[clustered, 0],
-        neighbours[clustered, near[clustered]],
-    )
-    for outcome in evidence.outcomes:
-        gain = (outcome[rows] - outcome[outside]) ** 2 - (outcome[rows] - outcome[inside]) ** 2
-        # A smooth effect also makes the nearer row more alike, but explains little of the variance.
-        if gain.mean() > max(4 * gain.std() / np.sqrt(len(gain)), 0.3 * outcome.var()):
-            neighbours, near = _nearest(points, np.arange(len(points)))
-            row, place = np.nonzero(np.arange(neighbours.shape[1]) < near[:, None])
-            return row, neighbours[row, place]
-    return None
-
-
-def _nearest(points: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The rows' neighbours, nearest first, and how many of them come before the last jump in distance."""
-    count = min(NEIGHBOURS, len(points) // 4)
-    squares = np.sum(points**2, axis=1)
-    neighbours, near = [], []
-    for chunk in np.array_split(rows, 1 + len(rows) * len(points) // 2_000_000):
-        squared = squares[chunk, None] + squares - 2 * points[chunk] @ points.T
-        squared[np.arange(len(chunk)), chunk] = np.inf
-        nearest = np.argpartition(squared, count, axis=1)[:, :count]
-        nearest = np.take_along_axis(nearest, np.take_along_axis(squared, nearest, 1).argsort(axis=1), 1)
-        ordered = np.take_along_axis(squared, nearest, 1).clip(1e-12)
-        jumps = ordered[:, 1:] > JUMP**2 * ordered[:, :-1]
-        neighbours.append(nearest)
-        near.append((jumps * np.arange(1, count)).max(axis=1))
-    return np.concatenate(neighbours), np.concatenate(near)

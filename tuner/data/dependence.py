@@ -151,7 +151,7 @@ def _drifts(values: np.ndarray, plainly: bool) -> bool:
     near = np.sort(steps**2)
     if plainly:  # much as a random walk, whose ratio is 8, and not by the few jumps of a sorted table
         return bool(far.mean() > 4 * near.mean() and near[-len(near) // 10 :].sum() < 0.7 * near.sum())
-    return bool(far.mean() > near.mean() * max(1.5, 1 + 5 / np.sqrt(max(np.count_nonzero(far), 1))))
+    return bool(far.mean() > near.mean() * max(1.5, 1 + 5 / np.sqrt(max(int(np.count_nonzero(far)), 1))))
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,7 +14,7 @@ def unify_entities(column: pd.Series) -> pd.Series:
     """Spell each entity its commonest way. The column itself is returned if nothing changes."""
     codes, spellings = pd.factorize(column, sort=True)
     entity = pd.factorize(entity_keys(spellings))[0]
-    if len(np.unique(entity)) == len(spellings):
+    if len(pd.unique(entity)) == len(spellings):
         return column
     commonest_first = np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")
     chosen = commonest_first[np.unique(entity[commonest_first], return_index=True)[1]]

@@ -185,7 +185,7 @@ def label_events(
         )
 
     relevant = on_record & (events.periods > periods.min()) & (events.periods <= periods.max() + within)
-    notes = [_matching_note(events, owner, relevant, len(np.unique(codes[label & usable])))]
+    notes = [_matching_note(events, owner, relevant, len(pd.unique(codes[label & usable])))]
     if after_event.any():
         notes.append(f"Dropped {counted(int(after_event.sum()), 'row')} from their entity's event on.")
     unused = int((is_open & ~after_event).sum())

@@ -6,7 +6,7 @@ from tuner.data.dependence import Evidence
 from tuner.data.levels import Levels
 from tuner.tables.spellings import read_period
 
-LEAST_FILLED = 2 / 3  # rows without an entity are dropped, so an emptier column only keeps rows together
+LEAST_FILLED = 0.4  # rows without an entity are dropped, so an emptier column only keeps rows together
 CLEAR_KEY = 20  # repeated pairs that chance would have made
 FAIR_KEY = 8
 CLASH_PENALTY = 10
@@ -42,9 +42,7 @@ def entity_beside(periods: list[Levels], candidates: list[Levels], evidence: Evi
     keyed = []
     for period in periods:
         for levels in filter(could_be_entity, candidates):
-            if levels.name == period.name or (levels.is_calendar and not _outranks(levels, period, evidence)):
-                continue
-            strength = key_strength(levels.codes, period.codes)
+            strength = 0.0 if levels is period else key_strength(levels.codes, period.codes)
             if strength >= (FAIR_KEY if levels.rows_per_level >= 1.5 else CLEAR_KEY):
                 keyed.append((strength, levels))
     for _, levels in sorted(keyed, key=lambda pair: -pair[0]):
@@ -81,7 +79,15 @@ def entity_of_alike_rows(candidates: list[Levels], evidence: Evidence) -> Levels
         target = evidence.of_target(levels, ordered=False)
         return round(target + float(evidence.of_features(levels).mean()), 1), -len(levels)
 
-    return max((levels for levels in found if not levels.is_calendar), key=closeness, default=None)
+    return max(found, key=closeness, default=None)
+
+
+def is_id_like_years(levels: Levels, evidence: Evidence) -> bool:
+    """Whether numbers such as 2001, 2002 and 2003 are ids: the features stay with them, in no order."""
+    if not levels.is_number or levels.values[-1] >= 10_000 or len(levels) < 5:
+        return False
+    features = evidence.of_features(levels)
+    return bool(np.mean((features >= 0.6) & (features < 1 - 1e-9)) >= 0.4)
 
 
 def has_alike_rows(levels: Levels, evidence: Evidence) -> bool:
@@ -99,11 +105,14 @@ def has_alike_rows(levels: Levels, evidence: Evidence) -> bool:
     if np.mean(features >= needed) > 0.5:
         return True
     # Ids may be numbered class by class, so that neighbours agree. Equal counts give them away.
-    target = evidence.of_target(levels, ordered=levels.is_number and levels.dispersion > 0.3)
+    is_even = levels.dispersion < 0.3 and levels.rows_per_level >= 2
+    target = evidence.of_target(levels, ordered=levels.is_number and not is_even)
     if (many and target >= 0.98) or (small and target >= 0.5):
         return True
     recognisable = (features >= 0.5) if small else (features >= 0.8) & (features < 1 - 1e-9)
-    return len(levels) >= FEWEST_LEVELS and target >= 0.15 and bool(recognisable.any())
+    if len(levels) < FEWEST_LEVELS:
+        return target >= 0.9 and bool(recognisable.sum() >= 2)
+    return target >= 0.15 and bool(recognisable.any())
 
 
 def _features_persist(levels: Levels, evidence: Evidence) -> bool:
@@ -113,9 +122,7 @@ def _features_persist(levels: Levels, evidence: Evidence) -> bool:
 def _outranks(levels: Levels, other: Levels, evidence: Evidence) -> bool:
     """Whether `levels` is the likelier entity of a pair: features follow it, or else it has more values."""
     if not could_be_entity(other):
-        return levels.is_number or not levels.is_calendar
-    if levels.is_calendar and not levels.is_number:
-        return False
+        return True
     # What is constant within a level may as well be a period's, such as growth.
     own, others = (evidence.of_features(each) for each in (levels, other))
     lead = np.mean(own * (own < 1 - 1e-9)) - np.mean(others * (others < 1 - 1e-9))

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from tuner.data.dependence import Evidence, has_shocks, moves_with
-from tuner.data.find_entity import CLEAR_KEY, LEAST_FILLED, key_strength
+from tuner.data.find_entity import CLEAR_KEY, FAIR_KEY, LEAST_FILLED, key_strength
 from tuner.data.levels import Levels
 from tuner.data.periods import Periods, parse_periods
 from tuner.data.settings import DataSettings
@@ -14,32 +14,38 @@ from tuner.errors import InputError
 
 FEW_YEARS = 20  # years of birth or of founding spread wider
 FEW_PERIODS = 120
+MOST_LABELS = 50_000  # more are row ids
 FEWEST_LABELS = 8  # fewer unnumbered labels for each entity are more likely products or scenarios
 
 
 class PeriodColumn(NamedTuple):
     name: str
     is_readable: bool  # whether `parse_periods` reads it; if not, its values only have an order
+    is_feature: bool = False  # it is a measure, such as growth, in a panel that has lost its periods
 
 
 def period_of_panel(
     entity: Levels, candidates: list[Levels], evidence: Evidence, settings: DataSettings
 ) -> PeriodColumn | None:
     """The column in which each entity has each value once."""
-    keyed = []
+    keyed = []  # calendars come first, then counters and labels, then measures
     for levels in candidates:
         if levels.name == entity.name or levels.filled_share < LEAST_FILLED:
             continue
         ordinals = _ordinals(levels, settings, entity) if levels.is_calendar else None
         if ordinals is not None:
             strength = key_strength(entity.codes, ordinals)
-            if strength > 0:
+            is_dense = len(pd.unique(ordinals)) <= 3 * entity.counts.max()
+            if strength >= FAIR_KEY or (strength > 0 and is_dense):
                 keyed.append((2, strength, PeriodColumn(levels.name, True)))
         elif _could_count_periods(levels) and np.median(entity.counts) <= len(levels):
             strength = key_strength(entity.codes, levels.codes)
             if strength >= CLEAR_KEY:
                 readable = levels.kind == "whole" and _ordinals(levels, settings, entity) is not None
-                keyed.append((int(levels.kind != "fraction"), strength, PeriodColumn(levels.name, readable)))
+                is_feature = levels.kind == "fraction" and not levels.is_evenly_spaced
+                keyed.append(
+                    (0 if is_feature else 1, strength, PeriodColumn(levels.name, readable, is_feature))
+                )
     if keyed:
         return max(keyed, key=lambda found: found[:2])[2]
     varying = [levels for levels in candidates if not levels.is_constant_within(entity.codes, 0.05)]
@@ -53,13 +59,20 @@ def period_without_entity(
     once_each = [levels for levels in candidates if levels.rows_per_level < 1.1 and levels.filled_share > 0.9]
     for levels in sorted(once_each, key=lambda levels: not levels.is_calendar):
         if not levels.is_calendar and not levels.is_evenly_spaced:
+            numbers = (
+                _numbers_in(levels.values) if levels.kind == "text" and len(levels) <= MOST_LABELS else None
+            )
+            if numbers is not None and evidence.is_series_along(np.argsort(numbers[levels.codes])):
+                return PeriodColumn(levels.name, False)
             continue
         ordinals = None if levels.kind == "fraction" else _ordinals(levels, settings)
         if levels.is_calendar and ordinals is not None and _fills_its_span(ordinals[ordinals >= 0]):
             return PeriodColumn(levels.name, True)
         if evidence.is_series_along(np.argsort(levels.codes, kind="stable")):
             return PeriodColumn(levels.name, ordinals is not None)
-    return _period_of_cross_sections(candidates, evidence, settings)
+    return _period_of_cross_sections(candidates, evidence, settings) or _counter_of_shocks(
+        candidates, evidence
+    )
 
 
 def ordered_periods(column: pd.Series) -> Periods:
@@ -67,12 +80,17 @@ def ordered_periods(column: pd.Series) -> Periods:
     codes, labels = pd.factorize(column)
     levels = Levels.of(column)
     if levels.kind == "text":
-        numbers = labels.str.extract(r"(\d+)\D*$")[0].astype(float)
-        if numbers.notna().all() and numbers.is_unique:
-            codes = numbers.to_numpy().argsort().argsort()[codes]
+        if (numbers := _numbers_in(labels)) is not None:
+            codes = numbers.argsort().argsort()[codes]
     elif levels.kind != "fraction" or levels.is_evenly_spaced:
         codes = levels.codes
     return Periods(codes.astype(np.int64) + 1, "step")
+
+
+def _numbers_in(labels: pd.Index) -> np.ndarray | None:
+    """The numbers of labels such as "wave 3", if each has its own."""
+    numbers = labels.str.extract(r"([0-9]+)[^0-9]*$")[0].astype(float)
+    return numbers.to_numpy() if numbers.notna().all() and numbers.is_unique else None
 
 
 def _ordinals(levels: Levels, settings: DataSettings, entity: Levels | None = None) -> np.ndarray | None:
@@ -99,7 +117,7 @@ def _could_count_periods(levels: Levels) -> bool:
 
 
 def _fills_its_span(ordinals: np.ndarray) -> bool:
-    return len(np.unique(ordinals)) > np.ptp(ordinals) / 2
+    return len(pd.unique(ordinals)) > np.ptp(ordinals) / 2
 
 
 def _period_of_cross_sections(
@@ -124,6 +142,20 @@ def _period_of_cross_sections(
     return None
 
 
+def _counter_of_shocks(candidates: list[Levels], evidence: Evidence) -> PeriodColumn | None:
+    """Steps from 1 on that both the target and a column such as growth swing with."""
+    for levels in candidates:
+        is_counter = levels.kind == "whole" and levels.is_evenly_spaced and levels.filled_share == 1
+        if (
+            is_counter
+            and len(levels) >= FEWEST_LABELS
+            and any(_swings_with(levels, other) for other in candidates)
+            and has_shocks(levels.codes, evidence.outcomes)
+        ):
+            return PeriodColumn(levels.name, True)
+    return None
+
+
 def _swings_with(period: Levels, other: Levels) -> bool:
     """Whether `other` has one number per period that goes up and down, as growth does and age does not."""
     if not other.is_number or len(other) < 4 or len(other) > len(period) or period.rows_per_level < 2:
@@ -134,4 +166,4 @@ def _swings_with(period: Levels, other: Levels) -> bool:
     by_period = pd.Series(other.codes[known]).groupby(period.codes[known]).first()
     steps = np.sign(np.diff(by_period))
     # A month or a weekday that was taken from a date of birth goes up and down too, but is whole.
-    return other.kind == "fraction" and np.count_nonzero(np.diff(steps[steps != 0])) >= 2
+    return other.kind == "fraction" and int(np.count_nonzero(np.diff(steps[steps != 0]))) >= 2

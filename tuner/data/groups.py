@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from tuner.data.copies import find_copies, find_near_copies
+from tuner.data.copies import find_copies
 from tuner.data.dependence import Evidence
 from tuner.data.find_entity import LARGEST_LEVEL, MANY_LEVELS, could_be_entity, has_alike_rows
 from tuner.data.levels import Levels
+from tuner.data.near_copies import MOST_ROWS, find_near_copies
 from tuner.data.roles import shortlist
 
 Links = tuple[np.ndarray, np.ndarray]  # pairs of rows
@@ -35,7 +36,7 @@ def find_clusters(frame: pd.DataFrame, evidence: Evidence, entities: np.ndarray 
             and not levels.is_calendar
             and len(levels) not in labelled  # then it describes a category, which was judged to be one
             and len(levels) >= MANY_LEVELS
-            and evidence.of_target(levels) >= 0.3
+            and evidence.of_target(levels) >= 0.15
             and ((levels.kind == "fraction" and levels.counts.min() >= 5) or has_alike_rows(levels, evidence))
         ]
     first = np.unique(entities, return_index=True)[1]
@@ -70,17 +71,15 @@ def find_groups(
         if _joined(codes, _links(levels.codes)).max() < codes.max():
             join(_links(levels.codes), f"Rows with the same {levels.name!r} are alike, and stay in one fold.")
     if (copies := find_copies(evidence.features, evidence)) is not None:
-        repeats = len(copies) - len(np.unique(copies))
+        repeats = len(copies) - len(pd.unique(copies))
         join(_links(copies), f"Rows that repeat another row's features stay in its fold: {repeats:,}.")
-    first = np.unique(codes, return_index=True)[1]
-    if near and (
-        links := find_near_copies(Evidence(evidence.features.iloc[first], evidence.targets.iloc[first]))
-    ):
-        count = len(np.unique(np.concatenate(links)))
-        join(
-            (first[links[0]], first[links[1]]),
-            f"Rows that nearly repeat each other's features stay in one fold: {count:,}.",
-        )
+    if near and codes.max() < MOST_ROWS:
+        first = np.unique(codes, return_index=True)[1]
+        centres = evidence.features.select_dtypes("number").groupby(codes).mean()
+        if links := find_near_copies(Evidence(centres, evidence.targets.iloc[first])):
+            count = int(np.isin(codes, np.concatenate(links)).sum())
+            note = f"Rows that nearly repeat each other's features stay in one fold: {count:,}."
+            join((first[links[0]], first[links[1]]), note)
     return Groups(None if codes.max() == start.max() else codes, notes)
 
 

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from tuner.data.copies import find_near_copies, first_of_copies
+from tuner.data.copies import first_of_copies
 from tuner.data.dependence import Evidence
-from tuner.data.find_entity import entity_beside, entity_of_alike_rows, entity_of_pair
+from tuner.data.find_entity import entity_beside, entity_of_alike_rows, entity_of_pair, is_id_like_years
 from tuner.data.find_period import PeriodColumn, period_of_panel, period_without_entity
 from tuner.data.levels import Levels, kind_of
+from tuner.data.near_copies import find_near_copies
 from tuner.data.periods import parse_periods
 from tuner.data.settings import DataSettings
 
@@ -26,6 +27,7 @@ class Roles:
     time: str | None
     time_is_readable: bool = True  # as a calendar or as numbered steps; if not, it only has an order
     is_key: bool = True  # no two different rows share an entity and a period
+    stand_in: str | None = None  # `time`, if it is a feature such as growth that only tells periods apart
     rows_are_periods: bool = False  # a series that has no column of periods
 
     def written_into(self, settings: DataSettings) -> DataSettings:
@@ -96,7 +98,8 @@ def find_roles(frame: pd.DataFrame, settings: DataSettings) -> Roles:
     if entity is None:
         return Roles(None, period.name, period.is_readable)
     is_key = period.is_readable and _is_key(frame, entity.name, period.name, settings)
-    return Roles(entity.name, period.name, period.is_readable, is_key)
+    stand_in = period.name if period.is_feature else None
+    return Roles(entity.name, period.name, period.is_readable, is_key, stand_in)
 
 
 def shortlist(frame: pd.DataFrame, evidence: Evidence) -> list[Levels]:
@@ -135,22 +138,27 @@ def _find_entity(
         for levels in candidates:
             if levels.name == settings.events.entity:
                 return levels
-    calendars = [levels for levels in candidates if levels.is_calendar][:MOST_CALENDARS]
     repeating = [levels for levels in candidates if levels.rows_per_level > 1]
+    calendars = [
+        levels for levels in repeating if levels.is_calendar and not is_id_like_years(levels, evidence)
+    ]
+    others = [levels for levels in repeating if levels not in calendars]
+    periods = [stated_time] if stated_time else calendars[:MOST_CALENDARS]
     return (
-        entity_beside([stated_time] if stated_time else calendars, repeating, evidence)
-        or entity_of_pair([levels for levels in repeating if not levels.is_calendar], evidence)
-        or entity_of_alike_rows(repeating, evidence)
+        entity_beside(periods, others, evidence)
+        or entity_of_pair(others, evidence)
+        or entity_of_alike_rows(others, evidence)
+        or entity_beside(periods, [levels for levels in calendars if levels.is_number], evidence)
     )
 
 
 def _is_key(frame: pd.DataFrame, entity: str, time: str, settings: DataSettings) -> bool:
-    placed = frame.dropna(subset=[entity, time])
+    placed = frame[[entity, time]].dropna()
     entities = Levels.of(placed[entity]).codes
     periods = parse_periods(
         placed[time], day_first=settings.day_first, frequency=settings.frequency, entities=entities
     )
     keys = pd.DataFrame({entity: entities, time: periods.ordinals}, index=placed.index)
     clashing = keys[keys.duplicated(keep=False)]
-    rows = placed.loc[clashing.index].assign(**{entity: clashing[entity], time: clashing[time]})
+    rows = frame.loc[clashing.index].assign(**{entity: clashing[entity], time: clashing[time]})
     return len(rows.drop_duplicates()) == len(clashing.drop_duplicates())

@@ -82,7 +82,7 @@ def _with_unified_entities(table: Table, names: list[str]) -> Table:
             frame = frame.assign(**{name: unified})
             notes = [
                 *notes,
-                f"Merged {counted(merged, 'id')} in {name!r} that differ in zeros, case or spacing.",
+                f"Merged {counted(merged, 'id')} in {name!r} differing in zeros, case or spacing.",
             ]
     return replace(table, frame=frame, notes=notes)
 
@@ -104,7 +104,7 @@ def _require_named_columns(table: Table, settings: DataSettings, lagged: list[st
 def _require_roles(settings: DataSettings, roles: Roles) -> None:
     if (settings.needs_time and not settings.time) or (settings.known_after and not roles.time):
         raise InputError(
-            "data: horizon, lags, changes, within and known_after need `time`, the column that holds the period."
+            "data: horizon, lags, changes, within and known_after need `time`, the column of periods."
         )
     if settings.within and not settings.entity:
         raise InputError("data.within needs `entity`, the column that says whose event it is.")

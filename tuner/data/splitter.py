@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from tuner.data.dataset import Dataset
 from tuner.data.forward import Timeline, known_before
@@ -77,11 +78,11 @@ class Splitter:
                 replace(dataset.periods, ordinals=dataset.periods.ordinals[rows]), units, strata
             )
         if self.kind == "loo":
-            if (count := len(np.unique(units))) > MOST_LEFT_OUT:
+            if (count := len(pd.unique(units))) > MOST_LEFT_OUT:
                 raise InputError(f"leave-one-out makes {count:,} folds; the limit is {MOST_LEFT_OUT:,}.")
             return splits_by_fold(units)
         if self.kind == "holdout":
-            count = len(np.unique(units))
+            count = len(pd.unique(units))
             place_in_line = deal_entities(units, strata, count, self.seed)
             tested = np.diff(np.floor(np.arange(count + 1) * self.settings.share))[place_in_line] > 0
             if not tested.any():
@@ -165,9 +166,9 @@ class Splitter:
         self, units: np.ndarray, strata: np.ndarray | None, asked: int | None, default: int
     ) -> int:
         """The folds asked for, or the default, lowered until each can hold every class."""
-        most, what = len(np.unique(units)), "there are"
+        most, what = len(pd.unique(units)), "there are"
         for code in np.unique(strata) if strata is not None else ():
-            if (members := len(np.unique(units[strata == code]))) < most:
+            if (members := len(pd.unique(units[strata == code]))) < most:
                 most, what = members, f"class {(self.dataset.classes or [])[code]!r} has"
         folds = asked or max(2, min(default, most))
         if folds > most:

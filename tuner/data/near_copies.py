@@ -1,0 +1,70 @@
+"""Rows that nearly repeat each other, as those of one bank do in a panel that has lost its ids."""
+
+import numpy as np
+
+from tuner.data.dependence import Evidence, ranks
+
+PROBED_ROWS = 400
+NEIGHBOURS = 50
+JUMP = 2.0  # the next neighbour is this many times further than a near copy
+FEWEST_MEASURES = 3
+MOST_MEASURES = 30
+MOST_ROWS = 20_000  # every pair is compared
+
+
+def find_near_copies(evidence: Evidence) -> tuple[np.ndarray, np.ndarray] | None:
+    """Pairs of rows that are far nearer to each other than to the rest, if they also share the target."""
+    from scipy.special import ndtri
+
+    features = evidence.features
+    if not NEIGHBOURS <= len(features) <= MOST_ROWS:
+        return None
+    names = features.select_dtypes("number").columns[: 2 * MOST_MEASURES]
+    measures = [name for name in names if features[name].iloc[:1000].nunique() > 20][:MOST_MEASURES]
+    if len(measures) < FEWEST_MEASURES:
+        return None
+    points = ndtri(np.column_stack([ranks(features[name]) for name in measures]))
+    probes = np.random.default_rng(0).permutation(len(points))[:PROBED_ROWS]
+    neighbours, distances = _nearest(points, probes)
+    near = _before_last_jump(distances)
+    clustered = np.flatnonzero(near)
+    if len(clustered) < 0.15 * len(probes):
+        return None
+    inside, outside = neighbours[clustered, 0], neighbours[clustered, near[clustered]]
+    if not any(_is_shared(outcome, probes[clustered], inside, outside) for outcome in evidence.outcomes):
+        return None
+
+    # Where clusters lie close there is no jump, so the usual width of one counts too.
+    width = np.quantile(distances[clustered, near[clustered] - 1], 0.6)
+    neighbours, distances = _nearest(points, np.arange(len(points)))
+    before_jump = np.arange(distances.shape[1]) < _before_last_jump(distances)[:, None]
+    row, place = np.nonzero(before_jump | (distances <= width))
+    return row, neighbours[row, place]
+
+
+def _is_shared(outcome: np.ndarray, rows: np.ndarray, inside: np.ndarray, outside: np.ndarray) -> bool:
+    """A smooth effect also makes the nearer row more alike, but by little of the variance."""
+    gain = (outcome[rows] - outcome[outside]) ** 2 - (outcome[rows] - outcome[inside]) ** 2
+    return bool(gain.mean() > max(4 * gain.std() / np.sqrt(len(gain)), 0.5 * outcome.var()))
+
+
+def _nearest(points: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows' neighbours, nearest first, and their distances."""
+    from scipy.spatial.distance import cdist
+
+    count = min(NEIGHBOURS, len(points) // 4)
+    neighbours, distances = [], []
+    for chunk in np.array_split(rows, 1 + len(rows) * len(points) // 2_000_000):
+        between = cdist(points[chunk], points)
+        between[np.arange(len(chunk)), chunk] = np.inf
+        nearest = np.argpartition(between, count, axis=1)[:, :count]
+        found = np.take_along_axis(between, nearest, axis=1)
+        neighbours.append(np.take_along_axis(nearest, found.argsort(axis=1), axis=1))
+        distances.append(np.sort(found, axis=1))
+    return np.concatenate(neighbours), np.concatenate(distances).clip(1e-6)
+
+
+def _before_last_jump(distances: np.ndarray) -> np.ndarray:
+    """For each row, how many neighbours come before the last jump in distance; 0 if there is none."""
+    jumps = distances[:, 1:] > JUMP * distances[:, :-1]
+    return np.asarray(np.where(jumps, np.arange(1, distances.shape[1]), 0).max(axis=1))
