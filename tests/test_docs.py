@@ -29,7 +29,9 @@ def test_a_pages_examples_run_in_order(page, tuner_command, monkeypatch):
     monkeypatch.setitem(sys.modules, "example", module)
     optimizers = dict(OPTIMIZERS)
     try:
-        for language, code in examples(page, "python|sh" if page.name == "tutorial.md" else "python"):
+        for language, code in examples(
+            page, "python|sh" if page.name in ("tutorial.md", "early-warning.md") else "python"
+        ):
             if language == "python":
                 exec(code, module.__dict__)
             for line in code.splitlines() if language == "sh" else ():

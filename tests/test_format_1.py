@@ -79,7 +79,7 @@ def test_every_command_opens_the_store_and_changes_none_of_its_files(tuner_comma
     assert "bowl" in tuner_command("list", "--store", store).out
     assert len(tuner_command("trials", "bowl", "--store", store).out.splitlines()) == 4
     tuner_command("report", "loans", "--store", store)
-    assert "for class failed" in Path("loans-report.html").read_text()
+    assert "ROC curves for failed = failed" in Path("loans-report.html").read_text()
     assert {path: path.read_bytes() for path in files} == files
 
 
