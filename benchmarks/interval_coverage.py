@@ -144,9 +144,23 @@ def main():
 
     def coverage(name):
         covered, *means = mean_over_seeds(one_interval, name)
-        return [name, SCENARIOS[name].metric, f"{covered:.1%}", *(f"{mean:.3f}" for mean in means)]
+        return [
+            name,
+            SCENARIOS[name].metric,
+            arguments.runs,
+            f"{covered:.1%}",
+            *(f"{mean:.3f}" for mean in means),
+        ]
 
-    columns = ["Simulated table", "Metric", "Coverage", "Mean width", "Mean estimate", "Mean true score"]
+    columns = [
+        "Simulated table",
+        "Metric",
+        "Studies",
+        "Coverage",
+        "Mean width",
+        "Mean estimate",
+        "Mean true score",
+    ]
     print_table(columns, (coverage(name) for name in SCENARIOS if arguments.only in name))
     names = [name for name in REPEATS if arguments.only in name]
     alarms = ([name, f"{mean_over_seeds(one_test, REPEATS[name]):.1%}"] for name in names)
