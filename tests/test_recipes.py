@@ -218,3 +218,12 @@ def test_a_shortlist_skips_near_copies_and_failures():
         Trial(at, Candidate({"C": C}), outcome, 0.0) for at, (C, outcome) in enumerate(outcomes.items())
     ]
     assert [trial.number for trial in shortlist(trials, space)] == [0, 2]
+    assert [trial.number for trial in shortlist(trials, space, starts=4)] == [0, 2, 1]
+
+
+def test_a_tuned_trial_needs_more_evidence_than_a_starting_point():
+    truth, *errors = np.random.default_rng(7).normal(size=(3, 200))
+    start, tuned = (contender(Outputs(truth + 0.1 * errors[at] + 3), at) for at in (0, 1))
+    goal = goal_of(table(truth, classes=None), "rmse")
+    first, second = recipe_of_blend([tuned._replace(origin="tuned"), start], goal).members
+    assert first.params == start.config.params and first.weight > 2 * second.weight

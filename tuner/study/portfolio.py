@@ -58,8 +58,8 @@ def offers_for(shape: Shape) -> list[Offer]:
 def _for_rare_events(boosting: Offer, forest: Offer) -> list[Offer]:
     """The events lie in a few ratios' tails, which kernels, networks and lone trees rank poorly."""
     return [
-        # Without a limit, a leaf with a few events and a tiny hessian takes a huge step.
-        boosting.with_fixed(max_bin=255, reg_lambda=15, max_delta_step=1),
+        # Random cuts seldom reach a tail, and an unchecked leaf of a few events takes a huge step.
+        boosting.with_fixed(extra_trees=False, max_bin=255, reg_lambda=15, max_delta_step=1),
         replace(LINEAR, most_starts=2, trials=0).with_fixed(splines=4, class_weight="balanced"),
         replace(forest, most_starts=1, trials=0).with_fixed(n_estimators=300, max_features=0.8),
     ]
