@@ -51,7 +51,7 @@ def anchors_for(mask: Mask, design: Design, rows: float) -> list[Anchor]:
         anchors += along(paths.sparse(), sizes, SPARSE_HANDICAP)
     else:
         anchors = [Anchor(np.ones(design.n_features, dtype=bool), price=0.0)]
-        anchors += along(paths.one_by_one(), [len(mask.keep) + len(set(relevant) - set(mask.keep))], SHORT_HANDICAP)
+        anchors += along(paths.one_by_one(), [len({*mask.keep, *relevant})], SHORT_HANDICAP)
         anchors += along(greedy, [greedy.clear], SHORT_HANDICAP)
         anchors += along(joint, [joint.clear], SHORT_HANDICAP) if joint else []
     distinct: dict[bytes, Anchor] = {}
