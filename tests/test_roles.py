@@ -92,6 +92,17 @@ def test_a_panel_with_one_clashing_row_still_gets_its_roles_but_no_lags(random):
         planned(frame, lags=1)
 
 
+def test_an_id_that_is_listed_as_a_feature_still_keeps_its_rows_together(random):
+    assembled, validation = planned(panel(random), features=["r0", "who"])
+    assert assembled.dataset.names == ["r0", "who"]
+    assert are_apart(assembled.dataset.features["who"].to_numpy(), validation.outer_splits)
+
+
+def test_a_stated_entity_that_is_blank_throughout_is_refused(random):
+    with pytest.raises(InputError, match="Dropped 480 rows with no who"):
+        planned(panel(random).assign(who=None), entity="who")
+
+
 def test_spellings_of_an_id_are_one_entity():
     written = pd.Series(["001", "1", "1.0", "1", "First  Bank", "FIRST BANK", "FIRST BANK", "10", None])
     assert unify_entities(written).fillna("").tolist() == [*"1111", *["FIRST BANK"] * 3, "10", ""]

@@ -65,14 +65,14 @@ def find_roles(frame: pd.DataFrame, settings: DataSettings) -> Roles:
     frame : DataFrame
         The table, with a row for each observation.
     settings : DataSettings
-        A stated role is taken as it is. A column listed under `features` gets no role.
+        A stated role is taken as it is.
 
     Returns
     -------
     Roles
     """
     targets = [name for name in settings.target_columns if name in frame]
-    taken = {*targets, *(settings.features or ()), settings.weight, settings.entity, settings.time}
+    taken = {*targets, settings.weight, settings.entity, settings.time}
     distinct = frame[first_of_copies(frame)]  # repeated rows would make every column look like an id
     unused = {*targets, *settings.drop, settings.weight, settings.entity, settings.time}
     features = [name for name in settings.features or frame if name in frame and name not in unused]
@@ -86,17 +86,19 @@ def find_roles(frame: pd.DataFrame, settings: DataSettings) -> Roles:
     period = PeriodColumn(settings.time, True) if settings.time else None
     if settings.time is None:
         others = [levels for levels in candidates if levels is not entity]
-        if entity and len(entity) > 1 and entity.rows_per_level > 1:
+        if entity is not None and len(entity) > 1 and entity.rows_per_level > 1:
             period = period_of_panel(entity, others, evidence, settings)
         else:
             period = period_without_entity(others, evidence, settings)
     if period is None and entity is None:
         in_order = settings.time is None and evidence.is_series_along(np.arange(len(distinct)), plainly=True)
         return Roles(None, None, rows_are_periods=in_order and find_near_copies(evidence) is None)
-    if period is None:
-        return Roles(entity.name if entity else None, None)
-    if entity is None:
-        return Roles(None, period.name, period.is_readable)
+    if period is None or entity is None:
+        return Roles(
+            None if entity is None else entity.name,
+            None if period is None else period.name,
+            time_is_readable=period is None or period.is_readable,
+        )
     is_key = period.is_readable and _is_key(frame, entity.name, period.name, settings)
     stand_in = period.name if period.is_feature else None
     return Roles(entity.name, period.name, period.is_readable, is_key, stand_in)

@@ -173,9 +173,10 @@ class Splitter:
         folds = asked or max(2, min(default, most))
         if folds > most:
             by_entity = self.separates_entities and self.dataset.entities is not None
+            noun = ("entities" if most > 1 else "entity") if by_entity else ("rows" if most > 1 else "row")
             advice = f"Set folds = {most}" if most > 1 else "Add rows"
             raise InputError(
-                f"{what} only {most} {'entities' if by_entity else 'rows'} to split, too few for "
+                f"{what} only {most} {noun} to split, too few for "
                 f"{folds} folds. {advice}, or use data.merge_classes or data.filter on a rare class."
             )
         return folds
