@@ -53,7 +53,8 @@ class MaskSampler:
     def _variant(self, good: np.ndarray) -> np.ndarray:
         """A cross of two good masks, with a feature added, dropped or swapped."""
         first, second = good[self._random.integers(len(good), size=2)]
-        mask: np.ndarray = np.where(self._random.uniform(size=len(first)) < 0.5, first, second)
+        from_first = self._random.uniform(size=len(first)) < 0.5
+        mask: np.ndarray = (first & from_first) | (second & ~from_first)
         on, off = np.flatnonzero(mask), np.flatnonzero(~mask)
         move = self._random.choice(3)
         if move != 0 and len(off):
