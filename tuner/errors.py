@@ -1,4 +1,4 @@
-"""Errors that reach the user as one message, without a traceback."""
+"""Errors that reach the user as one message, without a traceback, and the phrases that messages share."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -33,3 +33,8 @@ def listing(names: Iterable[object], most: int = MOST_NAMES_LISTED) -> str:
     texts = [str(name) for name in names]
     rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
     return ", ".join(texts[:most]) + rest
+
+
+def counted(count: int, noun: str) -> str:
+    """Such as "1 row" and "1,200 rows"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

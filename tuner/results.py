@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict
 from tuner.errors import InputError, suggest
 
 Params = dict[str, Any]  # a candidate's values, under the names that its space gives them
+Task = Literal["classification", "regression"]
 Kind = Literal["search", "baseline", "blend"]
 Ending = Literal["trials", "seconds", "covered", "stalled"]
 Scores = dict[str, float | None]  # by metric; None where a metric is undefined
@@ -135,7 +136,7 @@ class Result(Stored):
 
     study: str
     version: str
-    task: Literal["classification", "regression", "function"]
+    task: Literal[Task, "function"]
     metric: str
     rows: int | None = None
     tested_rows: int = 0
@@ -223,3 +224,8 @@ class Header(Stored):
     mlflow: MlflowSettings = MlflowSettings()
     libraries: dict[str, str] = {}
     created: float = 0.0
+
+    @property
+    def sign(self) -> int:
+        """1 where a higher score is better, -1 where a lower one is."""
+        return -1 if self.lower_is_better else 1

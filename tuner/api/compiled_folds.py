@@ -13,7 +13,8 @@ from sklearn.utils import check_X_y
 from sklearn.utils.multiclass import check_classification_targets
 
 from tuner.data.splits import Split
-from tuner.evaluation.metrics import METRICS, Metric, Predictions
+from tuner.evaluation.metrics import METRICS, Metric
+from tuner.evaluation.predictions import Predictions
 from tuner.models.families import family_of
 from tuner.models.family import load
 from tuner.models.folds import Fold, FoldEvaluator, Outputs

@@ -16,9 +16,9 @@ from tuner.data.periods import Periods, parse_periods
 from tuner.data.reshape import reshape
 from tuner.data.settings import DataSettings, EventSettings
 from tuner.data.target import class_text
-from tuner.errors import InputError, listing, suggest
+from tuner.errors import InputError, counted, listing, suggest
 from tuner.tables.reading import read_table
-from tuner.tables.table import Table, counted
+from tuner.tables.table import Table
 
 FLAG_MEANS_EVENT = {"1", "true", "yes", "y"}
 FLAG_MEANS_NONE = {"0", "false", "no", "n"}

@@ -10,9 +10,9 @@ from tuner.data.layout import require_column
 from tuner.data.options import Condition, TableOptions, Value
 from tuner.data.periods import Periods, parse_periods
 from tuner.data.settings import DataSettings
-from tuner.errors import InputError, listing, suggest
+from tuner.errors import InputError, counted, listing, suggest
 from tuner.tables.outline import fold
-from tuner.tables.table import Table, counted
+from tuner.tables.table import Table
 
 
 def passes_filter(

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from tuner.data.periods import FREQUENCIES
-from tuner.errors import InputError, listing, suggest
+from tuner.errors import InputError, counted, listing, suggest
 from tuner.tables.outline import fold
 from tuner.tables.spellings import split_period, written_frequencies
-from tuner.tables.table import Table, check_size, counted
+from tuner.tables.table import Table, check_size
 
 
 def require_column(table: Table, name: str, setting: str) -> pd.Series:

@@ -17,11 +17,10 @@ from tuner.data.reshape import relayout
 from tuner.data.row_schema import RowSchema, describe_rows, find_labels
 from tuner.data.settings import DataSettings
 from tuner.data.target import merge_classes
-from tuner.errors import InputError, listing, suggest
+from tuner.errors import InputError, counted, listing, suggest
 from tuner.tables.ranges import describe, is_far_outside, range_of
 from tuner.tables.reading import Table, TableSource, is_frame, read_table
 from tuner.tables.schema import ColumnSchema, TableSchema
-from tuner.tables.table import counted
 
 __all__ = ["NewRows", "RowReader", "RowSchema", "describe_rows"]
 

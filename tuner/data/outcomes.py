@@ -20,8 +20,8 @@ from tuner.data.periods import Periods
 from tuner.data.roles import Roles
 from tuner.data.settings import DataSettings
 from tuner.data.target import encode_as, merge_classes
-from tuner.errors import InputError, listing
-from tuner.tables.table import Table, counted
+from tuner.errors import InputError, counted, listing
+from tuner.tables.table import Table
 
 FEWEST_ROWS = 10
 MOST_LAGS_SOUGHT = 4

@@ -16,11 +16,11 @@ from tuner.data.layout import (
     stack_periods,
 )
 from tuner.data.options import TableOptions
-from tuner.errors import InputError, listing, suggest
+from tuner.errors import InputError, counted, listing, suggest
 from tuner.tables.reading import read_table
 from tuner.tables.schema import TableSchema
 from tuner.tables.spellings import written_frequencies
-from tuner.tables.table import Table, counted
+from tuner.tables.table import Table
 
 
 def relayout(table: Table, options: TableOptions, *, entity: str | None, time: str | None) -> Table:

@@ -9,9 +9,9 @@ from tuner.data.levels import Levels
 from tuner.data.reshape import relayout, reshape
 from tuner.data.roles import Roles, find_roles
 from tuner.data.settings import DataSettings
-from tuner.errors import InputError
+from tuner.errors import InputError, counted
 from tuner.tables.reading import TableSource, read_table
-from tuner.tables.table import Table, counted
+from tuner.tables.table import Table
 
 
 class Sourced(NamedTuple):

@@ -10,8 +10,7 @@ from tuner.data.forward import Timeline, known_before
 from tuner.data.periods import Periods
 from tuner.data.settings import SplitKind, SplitSettings
 from tuner.data.splits import Split, deal_entities, holdout_split, splits_by_fold
-from tuner.errors import InputError, listing
-from tuner.tables.table import counted
+from tuner.errors import InputError, counted, listing
 
 FOLDS = 5
 # With entities apart, each block of periods is tested once for each group of entities.

@@ -15,8 +15,7 @@ from tuner.data.levels import Levels
 from tuner.data.settings import SplitKind, SplitSettings, ValidationSettings
 from tuner.data.splits import Split
 from tuner.data.splitter import FOLDS, Splitter
-from tuner.errors import InputError
-from tuner.tables.table import counted
+from tuner.errors import InputError, counted
 
 SMALL_TABLE_INNER_FOLDS = 10
 SMALL_TABLE = 1000  # rows

@@ -3,30 +3,23 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Literal, Protocol
+from typing import Any, Literal
 
 import numpy as np
 
+from tuner.data.settings import Costs
 from tuner.errors import InputError, suggest
 from tuner.evaluation import formulas, ranking
 from tuner.evaluation.predictions import Predictions, Totals
+from tuner.results import Task
 
-Task = Literal["classification", "regression"]
 # A share lies in [0, 1], an error at or above 0, R² at or below 1 and a correlation in [-1, 1].
 # Nothing is known of the range of a user's function.
 Kind = Literal["share", "error", "r2", "correlation", "user"]
 
 DEFAULT_TOP = 0.05
 FOR_TWO_CLASSES = ("recall_at_top", "cost")
-AT_THE_BASE_RATE = ("log_loss", "brier", "cost")  # the others are taken on a matched sample as it is
-
-
-class Costs(Protocol):
-    @property
-    def miss(self) -> float: ...
-
-    @property
-    def false_alarm(self) -> float: ...
+WEIGHTED_TO_BASE_RATE = ("log_loss", "brier", "cost")  # the others take a matched sample as it is
 
 
 @dataclass(frozen=True)
@@ -51,7 +44,7 @@ class Metric:
         return self._scores(held_out, groups, count)
 
     def _scores(self, held_out: Predictions, groups: np.ndarray | None, cases: int) -> np.ndarray:
-        if held_out.base_rate and self.name in AT_THE_BASE_RATE:
+        if held_out.base_rate and self.name in WEIGHTED_TO_BASE_RATE:
             held_out = held_out.at_base_rate()
         with np.errstate(divide="ignore", invalid="ignore"):
             return self.formula(held_out, Totals(len(held_out), held_out.weights, groups, cases))

@@ -16,7 +16,7 @@ from tuner.models.tree.family import TREE
 from tuner.models.users import users_family
 
 if TYPE_CHECKING:
-    from tuner.evaluation.metrics import Task
+    from tuner.results import Task
 
 DUMMY = Family(
     "dummy",

@@ -17,8 +17,8 @@ from tuner.models.weights import resampled, times_class_weights
 if TYPE_CHECKING:
     from sklearn.pipeline import Pipeline
 
-    from tuner.evaluation.metrics import Task
     from tuner.models.anfis import MembershipCurves
+    from tuner.results import Task
 
 Params = dict[str, Any]
 

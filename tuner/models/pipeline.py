@@ -19,7 +19,7 @@ from tuner.models.preparation import AS_GIVEN, IMPUTATIONS, RARE_CATEGORIES, SCA
 from tuner.models.weights import normalised
 
 if TYPE_CHECKING:
-    from tuner.evaluation.metrics import Task
+    from tuner.results import Task
 
 # Parameters that any model takes: those with a few named values, and all of them.
 PREPARATION = {

@@ -21,7 +21,7 @@ from tuner.models.folds import Training
 from tuner.models.preparation import AS_GIVEN
 
 if TYPE_CHECKING:
-    from tuner.evaluation.metrics import Task
+    from tuner.results import Task
 
 IN_MEMORY = "object:"  # starts the name of a model that cannot be imported by its name
 TRIALS = 30

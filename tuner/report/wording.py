@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import TYPE_CHECKING
 
-from tuner.errors import listing
+from tuner.errors import counted, listing
 from tuner.results import Entry, Estimate, Params, Result
 
 if TYPE_CHECKING:
@@ -143,8 +143,7 @@ def classes_sentence(result: Result) -> str:
 
 
 def pairing_sentence(comparison: "Comparison") -> str:
-    count = len(comparison.pairs)
     return (
         f"Differences are from {comparison.winner}, by a paired {comparison.test} that allows for shared "
-        f"rows. Intervals and p-values are corrected for {count} {'pair' if count == 1 else 'pairs'}."
+        f"rows. Intervals and p-values are corrected for {counted(len(comparison.pairs), 'pair')}."
     )

@@ -9,8 +9,8 @@ from tuner import __version__
 from tuner.errors import Halted, InputError
 
 if TYPE_CHECKING:
-    from tuner.evaluation.metrics import Task
     from tuner.models.family import Family
+    from tuner.results import Task
 
 REPLAY_LIBRARIES = ("numpy", "scikit-learn", "optuna", "pyswarms", "cmaes")
 

@@ -8,7 +8,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from tuner.evaluation.metrics import Metric, Predictions
+from tuner.evaluation.metrics import Metric
+from tuner.evaluation.predictions import Predictions
 
 # Scores that any cut-off leaves alone, and recall, which flagging every row would satisfy.
 AT_THE_BASE_RATE = ("balanced_accuracy", "auc", "log_loss", "brier", "recall")

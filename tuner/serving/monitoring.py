@@ -12,7 +12,7 @@ from tuner.data.dataset import Dataset
 from tuner.data.outcomes import outcomes_of
 from tuner.data.settings import ValidationSettings
 from tuner.data.validation import default_metric
-from tuner.errors import InputError
+from tuner.errors import InputError, counted
 from tuner.evaluation.held_out import described
 from tuner.evaluation.metrics import METRICS, Metric, make_metric
 from tuner.evaluation.predictions import Predictions
@@ -22,7 +22,6 @@ from tuner.results import Estimate, Scores, Stored
 from tuner.serving.model import ExportedModel
 from tuner.serving.profile import middle_of
 from tuner.serving.seen import were_seen
-from tuner.tables.table import counted
 
 
 class Period(Stored):

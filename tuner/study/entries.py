@@ -9,7 +9,8 @@ import numpy as np
 from tuner.data.splits import Split
 from tuner.evaluation.comparison import clearly_better
 from tuner.evaluation.held_out import HeldOut
-from tuner.evaluation.metrics import Predictions, make_metric
+from tuner.evaluation.metrics import make_metric
+from tuner.evaluation.predictions import Predictions
 from tuner.evaluation.resampling import Resampling
 from tuner.evaluation.summary import all_metrics, assess, choose_winner, feature_frequency
 from tuner.models.folds import Outputs

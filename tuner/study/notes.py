@@ -1,8 +1,8 @@
 """What a study understood of its table and its task, in words."""
 
 from tuner.data.dataset import Dataset
+from tuner.errors import counted
 from tuner.search.problem import Problem
-from tuner.tables.table import counted
 
 
 def understood(problem: Problem) -> list[str]:

@@ -5,9 +5,8 @@ from pathlib import Path
 from typing import Any, get_args
 
 from tuner.errors import InputError, suggest
-from tuner.evaluation.metrics import Task
 from tuner.models.pipeline import COMMON_PARAMETERS, PREPARATION, Model, is_weight_by_label
-from tuner.results import Params
+from tuner.results import Params, Task
 from tuner.space import Choice, Dimension, Space
 from tuner.space.parsing import journalled_dimensions
 from tuner.space.points import check_start

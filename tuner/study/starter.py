@@ -9,13 +9,12 @@ import tomli_w
 from tuner.data.assembly import Assembled, assemble
 from tuner.data.settings import DataSettings
 from tuner.data.validation import default_metric
-from tuner.errors import InputError
+from tuner.errors import InputError, counted
 from tuner.execution.workers import count_jobs
 from tuner.study.auto import AutoStudy, auto_study, has_a_past
 from tuner.study.costs import wall_seconds
 from tuner.study.plan import Source, plan_assembled
 from tuner.study.schema import load_study, validated
-from tuner.tables.table import counted
 
 
 def write_starter(table: Path, out: Path, data: dict[str, Any], seconds: float | None = None) -> list[str]:

@@ -8,13 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow.compute as pc
 
-from tuner.errors import InputError, listing
+from tuner.errors import InputError, counted, listing
 from tuner.tables.cells import Grid
 from tuner.tables.heading import Heading, read_heading
 from tuner.tables.numbers import MISSING_AMONG_NUMBERS, as_mask, is_number
 from tuner.tables.options import ReadOptions
 from tuner.tables.spellings import written_frequency
-from tuner.tables.table import counted
 
 HEAD_ROWS = 60  # the header is looked for among these
 TAIL_ROWS = 200  # and the footer among these

@@ -2,15 +2,11 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
+from tuner.results import Stored
 
 Mark = Literal[".", ","]
 # "sign": written as 4.25% and read as 4.25. "format": a workbook's 0.0425, which it shows as 4.25%.
 Percent = Literal["sign", "format"]
-
-
-class Stored(BaseModel):
-    model_config = ConfigDict(frozen=True)
 
 
 class Range(Stored):

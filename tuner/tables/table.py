@@ -32,7 +32,3 @@ def check_size(**counts: int) -> None:
                 f"The table has more than {LIMITS[unit]:,} {unit}, which is the limit. "
                 "Keep only the rows and columns that the study needs."
             )
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from tuner.models.family import Family, Params
 
 if TYPE_CHECKING:
-    from tuner.evaluation.metrics import Task
+    from tuner.results import Task
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from tuner.models.family import Family, Params, Setup
 from tuner.models.folds import Training
 
 if TYPE_CHECKING:
-    from tuner.evaluation.metrics import Task
+    from tuner.results import Task
 
 # As LightGBM's scikit-learn interface names them, then those that it passes on to the library.
 LIGHTGBM_PARAMETERS = (

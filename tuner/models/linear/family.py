@@ -13,7 +13,7 @@ from tuner.models.linear.signed import SignedLogistic, SignedRidge
 from tuner.models.linear.splines import Ramps, pieces_of
 
 if TYPE_CHECKING:
-    from tuner.evaluation.metrics import Task
+    from tuner.results import Task
 
 # scikit-learn's defaults, which are all that the signed estimators can do.
 UNSIGNED_UNLESS = {"l1_ratio": 0, "penalty": "l2", "fit_intercept": True, "positive": False}

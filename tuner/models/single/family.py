@@ -10,7 +10,7 @@ from tuner.models.family import Family
 from tuner.models.fitted import unwrapped
 
 if TYPE_CHECKING:
-    from tuner.evaluation.metrics import Task
+    from tuner.results import Task
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from tuner.models.svm.landmarks import LandmarkSVC, LandmarkSVR
 from tuner.models.svm.rbf import rbf_times
 
 if TYPE_CHECKING:
-    from tuner.evaluation.metrics import Task
+    from tuner.results import Task
 
 AMPLE_ITERATIONS = 1_000_000
 MOST_EXACT_ROWS = 6000

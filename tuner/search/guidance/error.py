@@ -6,7 +6,8 @@ import numpy as np
 
 from tuner.data.dataset import Dataset
 from tuner.evaluation.held_out import HeldOut
-from tuner.evaluation.metrics import Metric, Predictions
+from tuner.evaluation.metrics import Metric
+from tuner.evaluation.predictions import Predictions
 from tuner.models.folds import Outputs
 
 EVEN_CLASSES = ("balanced_accuracy", "auc", "recall")  # these count a rare class like a common one

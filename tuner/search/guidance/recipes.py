@@ -7,7 +7,8 @@ from typing import Any, Protocol
 import numpy as np
 
 from tuner.data.dataset import Dataset
-from tuner.evaluation.metrics import Metric, Predictions
+from tuner.evaluation.metrics import Metric
+from tuner.evaluation.predictions import Predictions
 from tuner.search.guidance.anchors import Anchor, anchors_for
 from tuner.search.guidance.design import design_of, evened_weights
 from tuner.search.guidance.error import UserError, relative_log_loss
