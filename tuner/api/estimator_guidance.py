@@ -11,7 +11,7 @@ from scipy.sparse import issparse
 from sklearn.base import is_classifier, is_regressor
 
 from tuner.api.compiled_folds import SCORINGS, TWO_CLASS_SCORINGS
-from tuner.api.single_search import Params
+from tuner.api.single_search import Stated
 from tuner.data.dataset import Dataset
 from tuner.data.splits import Split
 from tuner.errors import InputError
@@ -36,7 +36,7 @@ class EstimatorGuidance:
         splits: Sequence[Split],
         scoring: Any,
         space: Space,
-        starts: Sequence[Params],
+        starts: Sequence[Stated],
     ) -> None:
         """`scoring` is the name of scikit-learn's scorer that the search follows, or None for the default."""
         if issparse(X) or np.ndim(X) != 2 or not (is_classifier(estimator) or is_regressor(estimator)):

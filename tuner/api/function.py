@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from tuner.api.function_objective import FunctionObjective
 from tuner.api.resuming import code_label, find_version
-from tuner.api.single_search import Params, SingleSearch, Subject, checked_starts
+from tuner.api.single_search import SingleSearch, Stated, Subject, checked_starts
 from tuner.errors import InputError, TunerError, suggest
 from tuner.execution.fingerprint import fingerprint_of
 from tuner.execution.workers import Workers
@@ -101,8 +101,8 @@ def minimize(
     *,
     seconds: float | None = None,
     direction: str | Sequence[str] = "minimize",
-    starts: Params | Sequence[Params] | None = None,
-    options: Params | None = None,
+    starts: Stated | Sequence[Stated] | None = None,
+    options: Stated | None = None,
     prune: bool = True,
     seed: int = 0,
     name: str | None = None,

@@ -22,7 +22,7 @@ from tuner.api.cv_results import cv_results
 from tuner.api.estimator_log import run_and_log
 from tuner.api.estimator_objective import EstimatorObjective, configured, keep_columns
 from tuner.api.scoring import Scoring, is_routing, route
-from tuner.api.single_search import Params, SingleSearch, Subject, checked_starts
+from tuner.api.single_search import SingleSearch, Stated, Subject, checked_starts
 from tuner.errors import InputError, suggest
 from tuner.execution.attempts import numerical_work
 from tuner.execution.autolog import without_autolog
@@ -92,10 +92,10 @@ class SearchCV(MetaEstimatorMixin, BaseEstimator):
         space: Mapping[str, Any],
         *,
         optimizer: str = "pso",
-        options: Params | None = None,
+        options: Stated | None = None,
         trials: int | None = 100,
         seconds: float | None = None,
-        starts: Params | Sequence[Params] | None = None,
+        starts: Stated | Sequence[Stated] | None = None,
         select_features: bool = False,
         max_features: int | None = None,
         recipe: str = "plain",
@@ -211,7 +211,7 @@ class SearchCV(MetaEstimatorMixin, BaseEstimator):
         return Space(dimensions, columns)
 
     def _make_objective(
-        self, space: Space, starts: list[Params], X: Any, y: Any, groups: Any, params: Params
+        self, space: Space, starts: list[Stated], X: Any, y: Any, groups: Any, params: Stated
     ) -> EstimatorObjective:
         if self.recipe not in RECIPES:
             raise InputError(f"recipe: there is no {self.recipe!r}. {suggest(self.recipe, RECIPES)}")
@@ -256,11 +256,8 @@ class SearchCV(MetaEstimatorMixin, BaseEstimator):
             started, chosen = time.perf_counter(), configured(self.estimator, best.candidate.params)
             chosen.fit(keep_columns(objective.X, mask), objective.y, **objective.routed.fit)
             self.best_estimator_, self.refit_time_ = chosen, time.perf_counter() - started
-        self.cv_results_, self.n_splits_, self.scorer_ = (
-            results,
-            len(objective.splits),
-            objective.scoring.scorer,
-        )
+        self.cv_results_ = results
+        self.n_splits_, self.scorer_ = len(objective.splits), objective.scoring.scorer
         self.best_index_, self.best_score_ = best.number, best.outcome.score
         self.best_params_ = dict(best.candidate.params)
         self.support_ = np.ones(space.n_features, dtype=bool) if mask is None else mask

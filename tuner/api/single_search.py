@@ -21,7 +21,7 @@ from tuner.space.points import check_start
 from tuner.store.layout import Version, digest, name_from
 from tuner.trial import FINAL, Trial
 
-Params = Mapping[str, Any]
+Stated = Mapping[str, Any]  # parameter values or options, as the user gave them
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Subject:
 class SingleSearch:
     space: Space
     optimizer: str
-    options: Params | None
+    options: Stated | None
     seed: int
     budget: Budget
     starts: Sequence[np.ndarray]
@@ -159,7 +159,7 @@ class SingleSearch:
         )
 
 
-def checked_starts(space: Space, starts: Params | Sequence[Params] | None) -> list[Params]:
+def checked_starts(space: Space, starts: Stated | Sequence[Stated] | None) -> list[Stated]:
     """A user's `starts` argument as a list, each of which the space holds."""
     if starts is None:
         return []

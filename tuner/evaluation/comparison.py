@@ -41,7 +41,18 @@ def clearly_better(
     resampling: Resampling,
     comparisons: int = 1,
 ) -> bool:
-    """Whether `first` beats `second` by more than chance explains. Each holds every repeat's predictions."""
+    """Whether `first` beats `second` by more than chance explains.
+
+    Parameters
+    ----------
+    metric : Metric
+    first, second : sequence of Predictions
+        Those of each repeat.
+    resampling : Resampling
+        Of the rows that both predicted.
+    comparisons : int
+        How many such tests are made, which the level is corrected for.
+    """
     replicates = resampling.replicates(metric, first), resampling.replicates(metric, second)
     test = paired_test(*replicates, resampling, max(comparisons, 1))
     return test.is_clear and metric.sign * test.difference.value > 0

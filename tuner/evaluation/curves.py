@@ -62,7 +62,7 @@ def reliability(held_out: Predictions, code: int) -> Reliability:
     held_out = held_out.at_base_rate()
     order = held_out.highest_first(code)[::-1]
     chances, member = held_out.class_scores[order, code], held_out.truth[order] == code
-    weights = np.ones(len(order)) if held_out.weights is None else held_out.weights[order]
+    weights = held_out.row_weights[order]
     # Bins of equally many rows would put every rare event in the last one, so expected events count as much.
     expected = weights * chances
     size = weights / weights.sum() + expected / (expected.sum() or 1.0)

@@ -118,6 +118,5 @@ def pearson_r(held_out: Predictions, totals: Totals) -> np.ndarray:
     """0 where the truth or the prediction is constant."""
     truth, guess = held_out.truth, held_out.prediction
     spread = _covariance(truth, truth, held_out, totals) * _covariance(guess, guess, held_out, totals)
-    return np.where(spread > 0, _covariance(truth, guess, held_out, totals) / np.sqrt(spread), 0.0).clip(
-        -1, 1
-    )
+    correlation = _covariance(truth, guess, held_out, totals) / np.sqrt(spread)
+    return np.where(spread > 0, correlation, 0.0).clip(-1, 1)

@@ -10,13 +10,22 @@ from tuner.data.dataset import Dataset
 from tuner.data.splits import Split
 from tuner.evaluation.predictions import Predictions
 from tuner.models.folds import Outputs
+from tuner.tables.spellings import MONTHS_IN
 
-PERIODS_IN_A_YEAR = {"year": 1, "half": 2, "quarter": 4, "month": 12}
-DAYS_IN_A_PERIOD = {"week": 7, "day": 1}
 FEWEST_IN_A_STRETCH = 5  # rows, on average
 
 
 class HeldOut:
+    """The test rows of some splits, end to end.
+
+    Attributes
+    ----------
+    rows, fold : ndarray
+        Each row's position in the dataset, and its split, from 0.
+    targets : list of Target
+        The target as each split's training rows define it.
+    """
+
     def __init__(self, dataset: Dataset, splits: Sequence[Split]) -> None:
         self.targets = [dataset.target(train) for train, _ in splits]
         self.rows = np.concatenate([test for _, test in splits])
@@ -68,9 +77,11 @@ def stretches_of(fold: np.ndarray, period: np.ndarray) -> np.ndarray | None:
 
 
 def years_of(periods: np.ndarray, frequency: str) -> np.ndarray | None:
-    if frequency in PERIODS_IN_A_YEAR:
-        return periods // PERIODS_IN_A_YEAR[frequency]
-    if frequency in DAYS_IN_A_PERIOD:
-        days = np.datetime64("0000-12-31") + periods * DAYS_IN_A_PERIOD[frequency] + (frequency == "week")
-        return days.astype("datetime64[Y]").astype(np.int64) + 1970
-    return None
+    """The calendar year in which each period starts. None for numbered steps."""
+    if frequency in MONTHS_IN:
+        return periods * MONTHS_IN[frequency] // 12
+    if frequency not in ("week", "day"):
+        return None
+    days = periods * 7 + 1 if frequency == "week" else periods  # as `date.toordinal` counts them
+    dates = np.datetime64("0000-12-31") + days
+    return dates.astype("datetime64[Y]").astype(np.int64) + 1970

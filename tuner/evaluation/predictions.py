@@ -39,6 +39,11 @@ class Predictions:
         return self.scores
 
     @property
+    def row_weights(self) -> np.ndarray:
+        """`weights`, or 1 for each row where there are none."""
+        return np.ones(len(self)) if self.weights is None else self.weights
+
+    @property
     def n_classes(self) -> int:
         return 0 if self.scores is None else self.scores.shape[1]
 
@@ -58,7 +63,7 @@ class Predictions:
         is_positive = self.truth == self.positive
         if self.base_rate is None or is_positive.all() or not is_positive.any():
             return self
-        weights = np.ones(len(self)) if self.weights is None else self.weights
+        weights = self.row_weights
         share = np.average(is_positive, weights=weights)
         factors = np.where(is_positive, self.base_rate / share, (1 - self.base_rate) / (1 - share))
         return replace(self, weights=weights * factors, base_rate=None)

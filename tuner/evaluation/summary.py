@@ -12,7 +12,20 @@ from tuner.results import Assessment, Entry, Scores
 
 
 def assess(metric: Metric, repeats: Sequence[Predictions], resampling: Resampling) -> Assessment:
-    """The estimate with its interval, and every reported metric, from each repeat's held-out predictions."""
+    """The estimate with its interval, and every reported metric.
+
+    Parameters
+    ----------
+    metric : Metric
+    repeats : sequence of Predictions
+        The pooled outer folds of each repeat.
+    resampling : Resampling
+        Of the same rows.
+
+    Returns
+    -------
+    Assessment
+    """
     replicates = resampling.replicates(metric, repeats)
     several = len(repeats) > 1 and math.isfinite(replicates.value)
     # Only a user's function can be missing when the study is compared, so only its jackknife is kept.
@@ -47,5 +60,9 @@ def feature_frequency(chosen: Sequence[list[str]], offered: list[str]) -> dict[s
 
 def choose_winner(entries: Sequence[Entry], sign: int) -> Entry | None:
     """The best `selection_score`. In a tie fewer features win, then the earlier entry."""
-    scored = [entry for entry in entries if entry.selection_score is not None]
-    return max(scored, key=lambda e: (sign * (e.selection_score or 0.0), -len(e.features)), default=None)
+
+    def merit(entry: Entry) -> tuple[float, int]:
+        assert entry.selection_score is not None
+        return sign * entry.selection_score, -len(entry.features)
+
+    return max((entry for entry in entries if entry.selection_score is not None), key=merit, default=None)

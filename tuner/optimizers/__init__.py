@@ -34,11 +34,14 @@ OPTIMIZERS = {
     "random": "tuner.optimizers.blind:Random",
     "grid": "tuner.optimizers.blind:Grid",
 }
-Stated = Mapping[str, Any] | None
 
 
 def check_optimizer(
-    name: str, space: Space, place: str = "optimizer", options: Stated = None, objectives: int = 1
+    name: str,
+    space: Space,
+    place: str = "optimizer",
+    options: Mapping[str, Any] | None = None,
+    objectives: int = 1,
 ) -> None:
     """Refuse an optimizer that is unknown, has other options, or cannot do this search.
 
@@ -66,7 +69,7 @@ def make_optimizer(
     space: Space,
     seed: int,
     starts: Sequence[np.ndarray] = (),
-    options: Stated = None,
+    options: Mapping[str, Any] | None = None,
     trials: int | None = None,
     objectives: int = 1,
 ) -> Optimizer:
@@ -98,7 +101,7 @@ def is_exhaustive(name: str) -> bool:
     return getattr(_find(name), "exhaustive", False)
 
 
-def stated_options(name: str, options: Stated, trials: int | None) -> dict[str, Any]:
+def stated_options(name: str, options: Mapping[str, Any] | None, trials: int | None) -> dict[str, Any]:
     """The options as JSON values, with the budget where they follow it: part of a search's identity."""
     settings = _read_options(_find(name), name, options)
     if settings is None:
@@ -128,7 +131,9 @@ def _find(name: str, place: str = "optimizer") -> Any:
     return kind
 
 
-def _read_options(kind: Any, name: str, options: Stated, place: str = "optimizer") -> Options | None:
+def _read_options(
+    kind: Any, name: str, options: Mapping[str, Any] | None, place: str = "optimizer"
+) -> Options | None:
     if options is not None and not isinstance(options, Mapping):
         raise InputError(f"{place}: options must map names to values; got {options!r}.")
     model: type[Options] | None = getattr(kind, "Options", None)

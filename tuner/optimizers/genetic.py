@@ -101,9 +101,9 @@ class Nsga2:
 
     def _mutated(self, children: np.ndarray) -> np.ndarray:
         chance = self._options.mutation_prob
-        hit = self._random.uniform(size=children.shape) < (
-            1 / self._space.n_axes if chance is None else chance
-        )
+        if chance is None:
+            chance = 1 / self._space.n_axes
+        hit = self._random.uniform(size=children.shape) < chance
         draws = self._random.uniform(-1, 1, children.shape)
         steps = np.sign(draws) * (1 - np.abs(draws) ** (1 / (MUTATION_INDEX + 1)))
         changed = np.where(self._is_smooth, children + steps, self._random.uniform(size=children.shape))

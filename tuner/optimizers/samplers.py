@@ -162,9 +162,11 @@ class Tpe:
             self._study.forget(LONGEST_HISTORY, BEST_KEPT, LATEST_KEPT)
 
     def _is_new(self, point: np.ndarray) -> bool:
-        count = len(self._seen)
-        self._seen.add(self._space.decode(point).key)
-        return len(self._seen) > count
+        """From now on it counts as seen."""
+        key = self._space.decode(point).key
+        is_new = key not in self._seen
+        self._seen.add(key)
+        return is_new
 
     def _new_point_near(self, point: np.ndarray) -> list[np.ndarray]:
         """TPE repeats itself among choices and integers. A repeat is free, but teaches it nothing."""

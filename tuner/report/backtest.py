@@ -18,6 +18,7 @@ from tuner.report.drawing import (
     COLOURS,
     FAINT,
     GREY,
+    MOST_PERIODS,
     add_legend,
     legend_beside,
     line_style,
@@ -32,7 +33,6 @@ from tuner.report.tables import TextTable
 from tuner.report.wording import number, one_feature_baseline, percent
 from tuner.results import Entry
 
-MOST_PERIODS = 200
 TABULATED_SHARES = (0.005, 0.01, 0.02, 0.05, 0.1, 0.2)
 LONGEST_WARNING = 12  # periods; longer ones share the last bar
 UNITS = {"half": "half-years", "step": "periods"}
@@ -110,8 +110,10 @@ def _caught(evidence: Evidence) -> Chart:
     models = evidence.tested
     first = evidence.held_out(models[0])
     blocks = rankable(first.period, first.year)
-    lists = 1 if blocks is None else len(np.unique(blocks))
-    whose = "the" if blocks is None else "each period’s" if blocks is first.period else "each year’s"
+    lists, whose = 1, "the"
+    if blocks is not None:
+        lists = len(np.unique(blocks))
+        whose = "each period’s" if blocks is first.period else "each year’s"
     tops = np.geomspace(np.clip(lists / len(first), 0.001, 0.1), 1, 80)  # from one row of each list
     figure, axes = square()
     handles = {}

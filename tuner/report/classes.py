@@ -135,6 +135,6 @@ def _totals(evidence: Evidence) -> Table | None:
 
 def expected_and_actual(held_out: Predictions) -> tuple[float, float]:
     """The sum of the positive class's probabilities, and its rows; both weighted where rows are."""
-    weights = np.ones(len(held_out)) if held_out.weights is None else held_out.weights
+    weights = held_out.row_weights
     chances, happened = held_out.class_scores[:, held_out.positive], held_out.truth == held_out.positive
     return float(weights @ chances), float(weights @ happened)

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from pydantic import Field, computed_field
 
-from tuner.data.dataset import Dataset
 from tuner.data.settings import Costs
 from tuner.errors import InputError, listing
 from tuner.evaluation.comparison import paired_test
@@ -17,10 +16,10 @@ from tuner.evaluation.predictions import Predictions
 from tuner.evaluation.resampling import Replicates, Resampling
 from tuner.evaluation.summary import choose_winner
 from tuner.report.fairness import Setup, fairness_notes
+from tuner.report.stored import StoredStudy
 from tuner.report.wording import tested_search_score
-from tuner.results import Entry, Estimate, Header, Result, Stored
+from tuner.results import Entry, Estimate, Stored
 from tuner.store.layout import Version
-from tuner.store.snapshot import OuterPredictions, load_dataset, load_predictions
 
 NO_CLEAR_DIFFERENCE = "no clear difference"
 CLAUSES = {
@@ -70,25 +69,9 @@ class Comparison(Stored):
         return [entry.model_dump(mode="json", exclude={"jackknife"}) for entry in self.entries]
 
 
-class Study(NamedTuple):
-    """What is read of one stored version."""
-
-    version: Version
-    header: Header
-    result: Result
-    dataset: Dataset
-    repeats: list[OuterPredictions]  # empty without outer folds
-
-    @classmethod
-    def of(cls, version: Version) -> "Study":
-        dataset = load_dataset(version)
-        header, result = version.header, version.result()
-        return cls(version, header, result, dataset, load_predictions(version, dataset))
-
-
 class _Contestant(NamedTuple):
     entry: Entry  # under its name in the comparison
-    study: Study
+    study: StoredStudy
     own_name: str
 
     @property
@@ -112,17 +95,18 @@ def compare(versions: Sequence[Version]) -> Comparison:
     InputError
         If they cannot be paired, or nothing has an estimate.
     """
-    return compare_studies([Study.of(version) for version in dict.fromkeys(versions)])
+    return compare_studies([StoredStudy.of(version) for version in dict.fromkeys(versions)])
 
 
-def compare_studies(studies: list[Study]) -> Comparison:
+def compare_studies(studies: list[StoredStudy]) -> Comparison:
+    """As `compare`, for studies that have been read."""
     _check_pairable(studies)
     first = studies[0]
     assert first.result.validation is not None
     rows = [repeat.rows for repeat in first.repeats]
     dependence = first.result.validation
     resampling = Resampling.of(first.dataset, rows, dependence.overlap, dependence.by_period)
-    sign = -1 if first.header.lower_is_better else 1
+    sign = first.header.sign
     contestants = _gather(studies)
     winner = _winner(contestants, sign)
     replicates = {each.entry.name: _replicates(each, resampling) for each in contestants}
@@ -149,8 +133,8 @@ def compare_studies(studies: list[Study]) -> Comparison:
     )
 
 
-def _check_pairable(studies: list[Study]) -> None:
-    def shared(study: Study) -> dict[str, object]:
+def _check_pairable(studies: list[StoredStudy]) -> None:
+    def shared(study: StoredStudy) -> dict[str, object]:
         result, validation = study.result, study.header.validation
         return {
             "data": result.data_fingerprint,
@@ -173,7 +157,7 @@ def _check_pairable(studies: list[Study]) -> None:
                 )
 
 
-def _gather(studies: list[Study]) -> list[_Contestant]:
+def _gather(studies: list[StoredStudy]) -> list[_Contestant]:
     """Every entry with an estimate. A baseline that several studies share counts once."""
     gathered: dict[str, _Contestant] = {}
     same_name = len({study.version.study for study in studies}) < len(studies)
@@ -245,8 +229,10 @@ def _sentence(ranking: list[Ranked], winner: str, chosen_on: str) -> str:
     is_blend = any(entry.name == winner and entry.kind == "blend" for entry in ranking)
     if chosen_on == "outer folds" and ranking[0].name == winner:
         how = "has the best estimate"
+    elif is_blend or chosen_on == "outer folds":
+        how = "is preferred"
     else:
-        how = "is preferred" if is_blend or chosen_on == "outer folds" else f"is the best on {chosen_on}"
+        how = f"is the best on {chosen_on}"
     named = {verdict: [entry.name for entry in ranking if entry.verdict == verdict] for verdict in CLAUSES}
     clauses = [CLAUSES[verdict].format(listing(names)) for verdict, names in named.items() if names]
     return f"Of {len(ranking)}, {winner} {how}: {'; '.join(clauses)}."

@@ -79,7 +79,7 @@ def _bands(evidence: Evidence, searches: list[Entry], about: str, title: str) ->
         starts.append((low if evidence.sign > 0 else high)[len(drawn) // 6])
     _leave_out_the_start(axes, starts, evidence.sign)
     whole_ticks(axes)
-    axes.set(xlabel="trial", ylabel=evidence.inner_label.replace(" (", "\n("))
+    axes.set(xlabel="trial", ylabel=evidence.inner_axis_label)
     add_legend(figure, handles)
     note = (
         "The inner score of the best trial so far, which is optimistic. A line is the mean over all folds "

@@ -12,6 +12,7 @@ from tuner.report.drawing import (
     BLUE,
     FAINT,
     GREY,
+    MOST_PERIODS,
     ORANGE,
     add_legend,
     is_narrow,
@@ -26,11 +27,18 @@ from tuner.report.drawing import (
 from tuner.report.tables import TextTable
 from tuner.report.wording import number
 
-STATISTICS = {"mean": "mean", "median": "median", "std": "deviation", "skew": "skewness", "kurt": "kurtosis"}
-STATISTICS |= {"min": "minimum", "max": "maximum"}
+# By pandas' method, its column's name.
+STATISTICS = {
+    "mean": "mean",
+    "median": "median",
+    "std": "deviation",
+    "skew": "skewness",
+    "kurt": "kurtosis",
+    "min": "minimum",
+    "max": "maximum",
+}
 ROUNDING = 1e-12
 MOST_ENTITIES = 30
-MOST_PERIODS = 200
 ACROSS, NARROW_ACROSS = 5, 2
 
 
@@ -90,10 +98,8 @@ def _loadings(dataset: Dataset) -> Chart:
 def _index_over_time(dataset: Dataset, periods: Periods) -> Chart:
     frame = pd.DataFrame({"index": _target(dataset), "period": periods.ordinals + dataset.horizon})
     frame["entity"] = dataset.about.get("entity", "")
-    series, median = (
-        frame.groupby(["entity", "period"])["index"].mean(),
-        frame.groupby("period")["index"].median(),
-    )
+    series = frame.groupby(["entity", "period"])["index"].mean()
+    median = frame.groupby("period")["index"].median()
     every = series.index.unique("entity")
     entities, kept = every[spread(len(every), MOST_ENTITIES)], median.index[spread(len(median), MOST_PERIODS)]
     columns = min(len(entities), NARROW_ACROSS if is_narrow() else ACROSS)

@@ -26,6 +26,7 @@ SQUARE = 3.0
 LEGEND_ROW = 0.19
 LETTER = 0.068
 LONGEST_LABEL = {WIDE: 36, NARROW: 22}
+MOST_PERIODS = 200  # along an axis
 STEPS = (1, 2, 5, 10)  # between ticks
 STYLE: dict[str, Any] = {
     "svg.fonttype": "none",  # the browser sets the text, so any script shows and can be copied

@@ -3,17 +3,15 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from tuner.data.dataset import Dataset
 from tuner.evaluation.metrics import DEFAULT_TOP
 from tuner.evaluation.predictions import Predictions
 from tuner.models.families import FAMILIES
 from tuner.models.family import Family
-from tuner.report.comparing import Comparison, Study, compare_studies
+from tuner.report.comparing import Comparison, compare_studies
+from tuner.report.stored import StoredStudy
 from tuner.report.wording import spelled
-from tuner.results import Entry, Header, Result
+from tuner.results import Entry
 from tuner.store.journal import Trials, read_journal
-from tuner.store.layout import Version
-from tuner.store.snapshot import OuterPredictions
 from tuner.trial import FINAL, Trial
 
 
@@ -23,20 +21,16 @@ def family_of(entry: Entry) -> Family | None:
 
 
 @dataclass(frozen=True)
-class Evidence:
-    version: Version
-    header: Header
-    result: Result
-    dataset: Dataset
-    repeats: list[OuterPredictions]  # empty without outer folds
-    comparison: Comparison | None  # None where nothing has an estimate
+class Evidence(StoredStudy):
+    """A stored study, with what the report's sections ask of it."""
 
-    @classmethod
-    def of(cls, version: Version) -> "Evidence":
-        study = Study.of(version)
-        entries = study.result.entries
-        comparable = any(entry.estimate and entry.selection_score is not None for entry in entries)
-        return cls(*study, compare_studies([study]) if comparable else None)
+    @cached_property
+    def comparison(self) -> Comparison | None:
+        """None where nothing has an estimate."""
+        comparable = any(
+            entry.estimate and entry.selection_score is not None for entry in self.result.entries
+        )
+        return compare_studies([self]) if comparable else None
 
     @property
     def metric(self) -> str:
@@ -45,7 +39,7 @@ class Evidence:
 
     @property
     def sign(self) -> int:
-        return -1 if self.header.lower_is_better else 1
+        return self.header.sign
 
     @property
     def top(self) -> float:
@@ -55,6 +49,11 @@ class Evidence:
     @property
     def inner_label(self) -> str:
         return f"inner {self.metric} (optimistic)"
+
+    @property
+    def inner_axis_label(self) -> str:
+        """`inner_label` on two lines, to fit beside a panel."""
+        return f"inner {self.metric}\n(optimistic)"
 
     @property
     def is_simulated(self) -> bool:

@@ -91,7 +91,7 @@ def _score_by_count(evidence: Evidence, searches: list[Entry]) -> Chart:
         if remarks:
             remarked[remarks].append(search.name)
     note += "".join(f" ({', '.join(names)}:{remarks})" for remarks, names in remarked.items())
-    axes[0].set_ylabel(evidence.inner_label.replace(" (", "\n("))
+    axes[0].set_ylabel(evidence.inner_axis_label)
     add_legend(figure, handles)
     note += shown_of(len(shown), len(searches), "searches, the best")
     return Chart("feature-count", "Score against feature count", note, figure)

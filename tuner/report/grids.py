@@ -13,6 +13,7 @@ from tuner.report.evidence import Evidence, family_of
 from tuner.report.tables import TextTable
 from tuner.report.wording import number
 from tuner.results import Entry
+from tuner.space.dimensions import DEPTH
 from tuner.trial import FINAL, Trial, best_trial
 
 MOST_LINES = 15  # rows, or columns
@@ -83,7 +84,7 @@ def _best_in_each_cell(trials: list[Trial], down: str, across: str) -> Cells:
         row, column = trial.candidate.params.get(down), trial.candidate.params.get(across)
         if isinstance(column, list):  # a count per layer, or per input
             column = tuple(column)
-            if down == "layers":
+            if down == DEPTH:
                 row = len(column)
         if row is not None and column is not None:
             found.setdefault((row, column), []).append(trial)

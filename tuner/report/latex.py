@@ -40,8 +40,9 @@ def to_latex(table: Table) -> str:
         return " & ".join(texts) + r" \\"
 
     def align(at: int) -> str:
-        wraps = any(len(row[at]) > LONGEST_CELL for row in rows)
-        return r"p{0.45\linewidth}" if wraps else "l" if at in table.content.words else "r"
+        if any(len(row[at]) > LONGEST_CELL for row in rows):
+            return r"p{0.45\linewidth}"
+        return "l" if at in table.content.words else "r"
 
     alignment = "".join(map(align, range(len(columns))))
     lines = [

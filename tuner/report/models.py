@@ -33,8 +33,14 @@ MOST_TERMS = 15
 MOST_INPUTS = 12
 MOST_NAMED_SETS = 5
 POINTS = 120
-TIGHT_LEGEND: dict[str, Any] = {"fontsize": 7, "handlelength": 0.8, "handletextpad": 0.4}
-TIGHT_LEGEND |= {"columnspacing": 0.5, "borderaxespad": 0.1, "borderpad": 0.1}
+TIGHT_LEGEND: dict[str, Any] = {
+    "fontsize": 7,
+    "handlelength": 0.8,
+    "handletextpad": 0.4,
+    "columnspacing": 0.5,
+    "borderaxespad": 0.1,
+    "borderpad": 0.1,
+}
 
 
 def entries_to_fit(evidence: Evidence) -> list[Entry]:

@@ -11,6 +11,7 @@ from tuner.report.drawing import (
     BLUE,
     GREY,
     INK,
+    MOST_PERIODS,
     ORANGE,
     add_legend,
     name_periods,
@@ -28,7 +29,6 @@ from tuner.store.snapshot import OuterPredictions
 MOST_SCATTERS = 6
 MOST_ROWS = 500
 MOST_ENTITIES = 9
-MOST_PERIODS = 200
 PREDICTED = (("s", "--", BLUE), ("^", ":", ORANGE))
 
 

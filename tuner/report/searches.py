@@ -88,7 +88,7 @@ def _effects(evidence: Evidence, search: Entry) -> Iterator[Chart]:
     for panel, name in zip(axes, shown, strict=True):
         panel.set_title(short(name, 20))
         panel.tick_params(labelleft=starts_row(panel))
-    axes[0].set_ylabel(evidence.inner_label.replace(" (", "\n("))
+    axes[0].set_ylabel(evidence.inner_axis_label)
     add_legend(figure, handles)
     note += shown_of(len(shown), len(varied), "parameters")
     opening = "Inner scores of the search on all rows, which are optimistic. The other parameters vary too."

@@ -46,14 +46,14 @@ class TextTable(NamedTuple):
 
 
 def result_table(result: Result) -> TextTable:
-    beside = "recall_at_top" if result.metric != "recall_at_top" else ""
+    is_scored_at_top = result.metric == "recall_at_top"  # then the estimate says it already
     rows = [
         {
             "name": f"{entry.name} *" if entry.name == result.winner else entry.name,
             "estimate": "failed" if entry.error else point(entry.estimate),
             "95% interval": interval(entry.estimate),
             "deviation": number(entry.deviation),
-            "recall at top": number(entry.metrics.get(beside)),
+            "recall at top": "" if is_scored_at_top else number(entry.metrics.get("recall_at_top")),
             "search score": number(tested_search_score(entry)),
             "trials": {"search": f"{entry.trials:,}", "baseline": "baseline", "blend": ""}[entry.kind],
             "features": str(len(entry.features) or ""),
@@ -209,4 +209,4 @@ def csv_cell(value: Any) -> Any:
         return f"'{value}" if FORMULA.match(value) and not SIGNED_NUMBER.fullmatch(value) else value
     if isinstance(value, list):
         return json.dumps(value, ensure_ascii=False)
-    return None if value != value else value  # NaN
+    return None if value != value else value  # only NaN differs from itself

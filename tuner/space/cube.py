@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from tuner.errors import InputError
-from tuner.space.dimensions import Dimension, Range
+from tuner.space.dimensions import DEPTH, WIDTHS, Dimension, Range
 from tuner.space.mask import Mask
 from tuner.space.parsing import all_values
 from tuner.trial import Candidate
@@ -78,7 +78,7 @@ class Space:
     def _copies(self, name: str) -> int:
         if not self.dimensions[name].each:
             return 1
-        return max(all_values(self.dimensions["layers"])) if name == "neurons" else self.n_features
+        return max(all_values(self.dimensions[DEPTH])) if name == WIDTHS else self.n_features
 
     def _read(self, point: np.ndarray, mask: np.ndarray | None) -> tuple[dict[str, Any], list[int]]:
         """The active parameters, and the axes they were read from."""
@@ -101,16 +101,16 @@ class Space:
     def _slots(self, name: str, params: Mapping[str, Any], mask: np.ndarray | None) -> list[int]:
         if not self.dimensions[name].each:
             return [0]
-        if name == "neurons":
-            return list(range(params["layers"]))
+        if name == WIDTHS:
+            return list(range(params[DEPTH]))
         return list(range(self.n_features)) if mask is None else np.flatnonzero(mask).tolist()
 
     @cached_property
     def _steering_axes(self) -> list[int]:
         """The axes that decide which others are active."""
         names = {parent for dimension in self.dimensions.values() for parent in dimension.when}
-        if "neurons" in self.dimensions and self.dimensions["neurons"].each:
-            names.add("layers")
+        if WIDTHS in self.dimensions and self.dimensions[WIDTHS].each:
+            names.add(DEPTH)
         return [axis for name, axis in self._first_axis.items() if name in names]
 
     def _free_axes(self, branch: np.ndarray, mask: np.ndarray | None) -> list[int]:

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+# `each` means a value for each input, except that `WIDTHS` takes one for each of `DEPTH` layers.
+WIDTHS, DEPTH = "neurons", "layers"
 GRID_POINTS = 5
 MOST_GRID_INTEGERS = 20  # a grid takes every integer of a range this short
 STEP_TOLERANCE = 1e-9  # of a step: 0.3 / 0.1 is just under 3

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from tuner.errors import InputError, suggest
-from tuner.space.dimensions import Choice, Dimension, Range
+from tuner.space.dimensions import DEPTH, WIDTHS, Choice, Dimension, Range
 
 RANGE_KEYS = ("low", "high", "log", "integer", "step", "start", "points", "when", "each")
 CHOICE_KEYS = ("choices", "when", "each")
@@ -29,9 +29,9 @@ def parse_dimensions(table: Mapping[str, Any], place: str = "space") -> dict[str
         _check_condition(dimension, dimensions, f"{place}.{name}.when")
     parents = {name: list(dimension.when) for name, dimension in dimensions.items()}
     for name, dimension in dimensions.items():
-        if name == "neurons" and dimension.each:
-            _check_layers(dimensions.get("layers"), place)
-            parents[name].append("layers")
+        if name == WIDTHS and dimension.each:
+            _check_layers(dimensions.get(DEPTH), place)
+            parents[name].append(DEPTH)
     try:
         return {name: dimensions[name] for name in TopologicalSorter(parents).static_order()}
     except CycleError as cycle:

@@ -109,6 +109,7 @@ def _stem(study: str, name: str) -> str:
 
 
 def _attach(evidence: Evidence, html: str) -> list[str]:
+    """Put the report in the store and in MLflow. Returns why it could not be."""
     version = evidence.version
     try:
         with version.store.locked(version.study):

@@ -49,7 +49,8 @@ def read_delimited(path: Path, encoding: str, separator: str | None) -> tuple[Gr
         lines = _count_lines(start, iter(partial(file.read, CHUNK), ""))
 
     # Arrow is several times faster, but needs one row on every line, and most rows of one width.
-    width = max(_widths(sample, separator).items(), key=lambda item: item[::-1], default=(0, 0))[0]
+    lines_by_width = _widths(sample, separator)
+    width = max(lines_by_width, key=lambda width: (lines_by_width[width], width), default=0)
     check_size(rows=lines, columns=width)
     if width and separator != " " and f'{separator} "' not in start:
         with suppress(pa.ArrowInvalid, InputError):

@@ -24,9 +24,8 @@ def read_markup(path: Path, encoding: str) -> Grid:
     if not any(tables):
         raise InputError("It is XML, or a web page without a table. Save it as .xlsx or CSV.")
     rows: list[list[str]] = []
-    spanning: dict[
-        int, tuple[int, str]
-    ] = {}  # by column: the row before which a tall cell ends, and its text
+    # By column: the row before which a tall cell ends, and its text.
+    spanning: dict[int, tuple[int, str]] = {}
     longest = max(tables, key=len)
     for number, line in enumerate(longest):
         row = {column: shown for column, (end, shown) in spanning.items() if number < end}

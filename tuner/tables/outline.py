@@ -223,6 +223,6 @@ def _check_widths(grid: Grid, filled: np.ndarray, header: int, rows: np.ndarray)
             "or set separator or header."
         )
     short = rows[grid.widths[rows] < named]
-    return (
-        [f"Cells missing at the end of line {listing(grid.lines[short], 5)} are blank."] if len(short) else []
-    )
+    if not len(short):
+        return []
+    return [f"Cells missing at the end of line {listing(grid.lines[short], 5)} are blank."]

@@ -16,11 +16,7 @@ from tuner.tables.cells import LARGEST_EXACT_WHOLE, Cells, Places
 from tuner.tables.dates import parse_date, settle_day_first
 from tuner.tables.labels import NULL, read_labels
 from tuner.tables.marks import DecimalMarks
-from tuner.tables.numbers import (
-    MISSING_AMONG_NUMBERS,
-    WrittenNumbers,
-    looks_numeric,
-)
+from tuner.tables.numbers import MISSING_AMONG_NUMBERS, WrittenNumbers, looks_numeric
 from tuner.tables.options import ReadOptions
 from tuner.tables.ranges import range_of
 from tuner.tables.schema import ColumnSchema, Mark, TableSchema
@@ -113,9 +109,8 @@ class ColumnReader:
 
     def _plain_decimal_commas(self, cells: Cells) -> np.ndarray | None:
         """The same fast path for digits and commas, where an early cell shows that they are decimal."""
-        if self.options.decimal == "." or not any(
-            map(DECIMAL_COMMA.fullmatch, cells.text[:GLANCE].to_pylist())
-        ):
+        glance = cells.text[:GLANCE].to_pylist()
+        if self.options.decimal == "." or not any(map(DECIMAL_COMMA.fullmatch, glance)):
             return None
         if pc.any(pc.match_substring(cells.text, ".")).as_py():
             return None

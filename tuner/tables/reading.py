@@ -85,13 +85,12 @@ def _typed_table(
     columns: dict[str, Column] = {}
     for name, cells in written.items():
         if kinds.get(name) == "text":
-            columns[name] = reader.read_text(
-                name, cells if isinstance(cells, Cells) else Cells.from_series(cells)
-            )
+            text = cells if isinstance(cells, Cells) else Cells.from_series(cells)
+            columns[name] = reader.read_text(name, text)
+        elif isinstance(cells, Cells):
+            columns[name] = reader.read(name, cells)
         else:
-            columns[name] = (
-                reader.read(name, cells) if isinstance(cells, Cells) else reader.read_series(cells)
-            )
+            columns[name] = reader.read_series(cells)
         if columns[name].problem:
             problems.setdefault(name, f"Column {name!r}: {columns[name].problem}")
 
@@ -112,8 +111,10 @@ def _with_later_periods(stored: TableSchema, names: list[str]) -> TableSchema:
     """Where periods are columns, a new period is read as the last one that was stored."""
 
     def series(name: str) -> str | None:
-        parts = split_period(name)
-        return parts[0] if parts else "" if written_frequency(name) else None
+        """ROA for the column ROA 2019, and empty for 2019. None for a name without a period."""
+        if parts := split_period(name):
+            return parts[0]
+        return "" if written_frequency(name) else None
 
     new = {name: series(name) for name in names if stored.columns and name not in stored.columns}
     if all(of is None for of in new.values()):
@@ -145,9 +146,10 @@ def _unique_names(source: Source, expect: Sequence[str]) -> tuple[dict[int, str]
         if name and first != position and _are_equal(source.columns[first], column):
             continue
         seen[name] += 1
-        unique = (
-            f"column_{position + 1}" if not name else name if first == position else f"{name}_{seen[name]}"
-        )
+        if not name:
+            unique = f"column_{position + 1}"
+        else:
+            unique = name if first == position else f"{name}_{seen[name]}"
         while unique != name and unique in taken:
             unique += "_"
         taken.add(unique)

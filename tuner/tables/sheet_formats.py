@@ -4,7 +4,6 @@ import re
 import warnings
 from collections import Counter
 from dataclasses import dataclass, field
-from functools import reduce
 from pathlib import Path
 from typing import IO
 from xml.etree.ElementTree import iterparse
@@ -73,7 +72,11 @@ def _check_filled_size(file: IO[bytes]) -> None:
 
 
 def _column_number(letters: bytes) -> int:
-    return reduce(lambda total, letter: total * 26 + letter - ord("A") + 1, letters, 0)
+    """1 for A, and 27 for AA. Importing openpyxl for this would slow every workbook."""
+    number = 0
+    for letter in letters:
+        number = number * 26 + letter - ord("A") + 1
+    return number
 
 
 def _parts(path: Path) -> list[str]:

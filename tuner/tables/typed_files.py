@@ -92,8 +92,12 @@ def _matlab(path: Path, options: ReadOptions) -> pd.DataFrame:
     for name, array in parts.items():
         stem, width = name if len(parts) > 1 else "column", array.shape[1]
         listed = [names for names in words if len(names) == width]
-        numbered = [f"{stem}_{number + 1}" for number in range(width)]
-        names = [name] if width == 1 else listed[0] if len(listed) == 1 else numbered
+        if width == 1:
+            names = [name]
+        elif len(listed) == 1:
+            names = list(listed[0])
+        else:
+            names = [f"{stem}_{number + 1}" for number in range(width)]
         columns.append(pd.DataFrame(array, columns=names))
     return pd.concat(columns, axis=1)
 

@@ -95,4 +95,4 @@ def _rows(sheet: CalamineSheet, merged: list[tuple[Cell, Cell]]) -> list[list[An
 
 def _shown(column: Sequence[object]) -> list[object]:
     """Truth values as a spreadsheet shows them."""
-    return ["TRUE" if cell is True else "FALSE" if cell is False else cell for cell in column]
+    return [str(cell).upper() if type(cell) is bool else cell for cell in column]
