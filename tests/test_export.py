@@ -16,14 +16,20 @@ from mlflow.pyfunc import scoring_server
 from tables import FORECAST, earnings, loans, study
 
 import tuner
+from tuner.serving.requirements import needs_of
+
+pytestmark = pytest.mark.filterwarnings("ignore:Percentages in share")
 
 
 def coded_loans():
-    """Codes that lose their zeros as numbers decide the outcome. Counts come as integers."""
+    """Codes that lose their zeros as numbers decide the outcome. Counts are integers, and shares text."""
     frame = loans(150)
     code = np.random.default_rng(1).choice(["01", "02", "10"], len(frame))
     return frame.assign(
-        code=code, count=np.arange(150) % 7, failed=np.where(code == "01", "Yes", frame.failed)
+        code=code,
+        count=np.arange(150) % 7,
+        share=[f"{number / 7:.2f}%" for number in np.random.default_rng(2).permutation(150)],
+        failed=np.where(code == "01", "Yes", frame.failed),
     )
 
 
@@ -107,6 +113,8 @@ def test_a_forecast_serves_its_interval_and_its_own_example(tmp_path):
     np.testing.assert_allclose(details["prediction"], result.predict(frame)["prediction"])
     assert list(model.predict(frame, params={"details": True})) == ["prediction", "low", "high"]
     assert np.isfinite(model.predict(model.input_example)).all()
+    with pytest.raises(mlflow.MlflowException, match="No row has the earlier period"):
+        served(model, frame[:1].to_csv(index=False), "text/csv")
 
 
 WITHOUT_BANK_TUNER = """
@@ -137,9 +145,14 @@ def test_the_model_runs_on_the_code_that_it_carries_and_pins_what_it_imports(exp
 
 
 def test_a_users_module_travels_with_its_helpers_and_their_libraries(tuner_command):
-    Path("own_helper.py").write_text("import statsmodels\nSHARE = 0.5\n")
+    Path("own_helper.py").write_text("from own_tools.constants import SHARE\n")
+    Path("own_tools").mkdir()  # without an __init__.py
+    Path("own_tools/constants.py").write_text(
+        "SHARE = 0.5\n\ndef never_called():\n    import statsmodels.api\n"
+    )
     Path("own_ridge.py").write_text(
-        "import own_helper\nfrom sklearn.linear_model import Ridge\n\nclass Own(Ridge):\n    pass\n"
+        "from sklearn.linear_model import Ridge\n\nclass Own(Ridge):\n"
+        "    def predict(self, X):\n        import own_helper\n        return super().predict(X)\n"
     )
     loans().to_csv("t.csv", index=False)
     Path("s.toml").write_text(
@@ -149,8 +162,28 @@ def test_a_users_module_travels_with_its_helpers_and_their_libraries(tuner_comma
     tuner_command("run", "s.toml", "--jobs", 1)
     tuner_command("export", "s", "--out", "e")
     assert {"own_ridge.py", "own_helper.py"} <= {path.name for path in Path("e/model/code").iterdir()}
+    assert Path("e/model/code/own_tools/constants.py").is_file()
     assert "statsmodels==" in Path("e/model/requirements.txt").read_text()
     assert yaml.safe_load(Path("e/model/MLmodel").read_text())["flavors"]["python_function"]["code"] == "code"
+
+
+def test_a_notebooks_class_pins_what_it_imports_late_and_what_our_estimator_in_it_needs():
+    class Wrapping:
+        inner = tuner.ANNRegressor()
+
+        def predict(self, X):
+            import statsmodels
+
+            return statsmodels
+
+    assert {"numba", "statsmodels"} <= needs_of([Wrapping()], [], by_users=True).libraries.keys()
+
+
+def test_a_winning_blend_gives_the_parameters_of_its_heaviest_member(exported):
+    result = tuner.load("s", store=exported / "mlruns")
+    heaviest = max(result.summary["blend"]["members"], key=lambda member: member["weight"])
+    assert result.winner == "blend"
+    assert result.best_params == heaviest["params"] != {}
 
 
 def made_with_other_libraries(change):

@@ -95,8 +95,8 @@ def test_evaluate_scores_unseen_rows_alone_and_finds_the_feature_that_drifted(tu
         (scores.sum(), new.distress.sum())
     )
     assert [period["period"] for period in found["periods"]] == ["2015", "2016"]
-    assert [(each["feature"], each["stability_index"] > 0.1) for each in found["drift"]][0] == ("noise", True)
-    assert found["drift"][1]["stability_index"] < 0.1
+    assert found["drift"][0]["feature"] == "noise"
+    assert found["drift"][1]["stability_index"] < 0.1 < found["drift"][0]["stability_index"]
     assert "large" in tuner_command("evaluate", export, "all.csv").out
 
 
@@ -105,6 +105,28 @@ def test_evaluate_refuses_the_training_rows_and_a_table_without_outcomes(tuner_c
     assert "learnt from all 1,500" in tuner_command("evaluate", export, "old.csv", status=2).err
     reports([2015]).drop(columns="distress").to_csv("new.csv", index=False)
     assert "distress" in tuner_command("evaluate", export, "new.csv", status=2).err
+
+
+@pytest.mark.parametrize("absent", ["id", "year"])
+def test_evaluate_knows_the_training_rows_without_their_entity_or_period(tuner_command, export, absent):
+    pd.concat([reports(range(2010, 2015)), reports([2015], seed=1)]).drop(columns=absent).to_parquet(
+        "all.parquet"
+    )
+    assert json.loads(tuner_command("evaluate", export, "all.parquet", "--json").out)["rows"] == 300
+
+
+def test_evaluate_scores_new_rows_of_old_periods_where_there_is_no_entity(tuner_command, tmp_path):
+    loans = reports(range(2010, 2015), banks=60).drop(columns=["id", "name"])
+    settings = study("distress", "linear", 1, {"time": "year"})
+    tuner.run(settings, loans[::2], store=tmp_path).export("best")
+    loans.to_parquet("all.parquet")
+    assert json.loads(tuner_command("evaluate", "best", "all.parquet", "--json").out)["rows"] == 150
+
+
+def test_the_gaps_of_a_tables_first_period_are_no_drift():
+    known = pd.Series(np.random.default_rng(0).normal(size=5000))
+    spread = spread_of(known.mask(known.index < 1000))
+    assert spread.drift(known, count_gaps=False) < 0.01 < 0.25 < spread.drift(known)
 
 
 def test_drift_is_the_population_stability_index():

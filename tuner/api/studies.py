@@ -108,8 +108,9 @@ class StudyResult:
 
     @property
     def best_params(self) -> dict[str, Any]:
-        """The winning model's parameters. A blend has none of its own: see `summary["blend"]["members"]`."""
-        return choose_entry(self._version.header, self._result).params
+        """The winning model's parameters. A blend gives those of its heaviest member."""
+        entry = choose_entry(self._version.header, self._result)
+        return entry.members[0].params if entry.members else entry.params
 
     @property
     def best_pipeline(self) -> Pipeline:

@@ -4,6 +4,8 @@ from tuner.cli.display import print_table
 from tuner.report.tables import TextTable
 from tuner.report.wording import interval, number, point
 from tuner.serving.monitoring import Drift, Evaluation
+from tuner.serving.profile import BINS
+from tuner.tables.table import counted
 
 PERIODS_SHOWN = 12
 FEATURES_SHOWN = 20
@@ -13,7 +15,7 @@ SOME_DRIFT, LARGE_DRIFT = 0.1, 0.25
 def print_evaluation(evaluation: Evaluation) -> None:
     scores = [
         [
-            f"on {evaluation.rows:,} new rows",
+            f"on {counted(evaluation.rows, 'new row')}",
             point(evaluation.score) or "undefined",
             interval(evaluation.score),
         ],
@@ -42,12 +44,14 @@ def print_evaluation(evaluation: Evaluation) -> None:
         "missing then",
         "missing now",
     ]
-    print_table(TextTable(f"Drift since training{cut}", columns, list(map(_drift_row, shown))))
+    rows = [_drift_row(drift, evaluation.rows) for drift in shown]
+    print_table(TextTable(f"Drift since training{cut}", columns, rows))
 
 
-def _drift_row(drift: Drift) -> list[str]:
+def _drift_row(drift: Drift, rows: int) -> list[str]:
     index = drift.stability_index
-    size = "large" if index > LARGE_DRIFT else "some" if index > SOME_DRIFT else ""
+    beyond_chance = index - 2 * BINS / rows  # few rows differ by that much without any drift
+    size = "large" if beyond_chance > LARGE_DRIFT else "some" if beyond_chance > SOME_DRIFT else ""
     middles = (
         each if isinstance(each, str) else number(each) for each in (drift.training_middle, drift.middle)
     )

@@ -80,6 +80,8 @@ def evaluate(
     if (interval := config.recipe.interval) is not None:
         coverage = float(np.mean((prediction + interval[0] <= truth) & (truth <= prediction + interval[1])))
     expected, actual = _events(predictions)
+    if dataset.classes and len(np.unique(truth)) == 1:
+        notes.append(f"Every new row is {dataset.classes[truth[0]]!r}, so the score is of that class alone.")
     return Evaluation(
         study=config.study,
         search=config.search,
@@ -120,6 +122,8 @@ def _unseen_outcomes(
     if seen.any():
         notes.append(f"Left out {counted(int(seen.sum()), 'row')} that the model learnt from.")
     features, about = (frame[~seen].reset_index(drop=True) for frame in (features, about))
+    if "period" not in about:
+        facts = facts.model_copy(update={"frequency": None})
     return Dataset.restore(features, about, facts), notes
 
 
@@ -156,10 +160,11 @@ def _by_period(dataset: Dataset, predictions: Predictions) -> list[Period]:
 
 
 def _drift(model: ExportedModel, features: pd.DataFrame) -> list[Drift]:
+    derived = model.facts.rows.derived  # whose gaps are those of a table's first periods
     drifts = [
         Drift(
             feature=name,
-            stability_index=spread.drift(features[name]),
+            stability_index=spread.drift(features[name], count_gaps=name not in derived),
             training_middle=spread.middle,
             middle=middle_of(features[name]),
             training_missing=spread.shares[-1],

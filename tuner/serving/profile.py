@@ -26,10 +26,11 @@ class Spread(Stored):
     def counts(self, column: pd.Series) -> np.ndarray:
         return _counts(column, self.edges, self.categories)
 
-    def drift(self, column: pd.Series) -> float:
+    def drift(self, column: pd.Series, count_gaps: bool = True) -> float:
         """The population stability index of new values."""
-        counts = np.maximum(self.counts(column), FEWEST_IN_A_BIN)
-        before = np.maximum(self.shares, FEWEST_IN_A_BIN / len(column))
+        bins = slice(None if count_gaps else -1)
+        counts = np.maximum(self.counts(column)[bins], FEWEST_IN_A_BIN)
+        before = np.maximum(self.shares[bins], FEWEST_IN_A_BIN / len(column))
         now, before = counts / counts.sum(), before / before.sum()
         return float((now - before) @ np.log(now / before))
 

@@ -4,10 +4,16 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from mlflow.exceptions import INVALID_PARAMETER_VALUE, MlflowException
 
+from tuner.errors import InputError
 from tuner.serving.files import load_model
 from tuner.serving.model import ExportedModel
 from tuner.serving.signature import DETAILS
+
+
+class RefusedTable(MlflowException, InputError):
+    """Bad input to a served model."""
 
 
 class _Predictor:
@@ -16,7 +22,11 @@ class _Predictor:
 
     def predict(self, table: pd.DataFrame, params: dict[str, Any] | None = None) -> Any:
         """An answer for every row, in order: the labels or numbers alone, or a table with `details`."""
-        answers = self._model.answers(self._model.reader().features_of(table))
+        try:
+            features = self._model.reader().features_of(table)
+        except InputError as error:  # MLflow's server passes on the message of its own errors only
+            raise RefusedTable(str(error), INVALID_PARAMETER_VALUE) from None
+        answers = self._model.answers(features)
         return answers if params and params.get(DETAILS) else answers["prediction"].to_numpy()
 
 

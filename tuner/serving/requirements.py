@@ -1,17 +1,20 @@
 """What a model needs wherever it is served: libraries to pin, and the user's own modules to ship."""
 
+import dis
 import io
 import sys
 import sysconfig
 from functools import cache
 from importlib.metadata import packages_distributions
+from importlib.util import find_spec
 from pathlib import Path
-from types import FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 import cloudpickle
 from sklearn.pipeline import Pipeline
 
+from tuner.models.families import FAMILIES
 from tuner.serving.files import installed_version
 
 # What reading a table, loading a model and serving it import, whatever the model.
@@ -29,44 +32,82 @@ class Needs(NamedTuple):
 
 def needs_of(members: list[Pipeline], libraries: list[str], by_users: bool) -> Needs:
     """`libraries` are those that the members' families name. A user's model is searched for the rest."""
-    names, own_code = [*ALWAYS, *libraries], []
-    waiting, visited = (_packages_in(members) if by_users else set()), set(KNOWN_PACKAGES)
+    held = _held_by(members) if by_users else []
+    names, own_code = [*ALWAYS, *libraries, *_libraries_of_our_estimators(held)], []
+    waiting, visited = set().union(*map(_packages_of, held)), set(KNOWN_PACKAGES)
     while waiting := waiting - visited - sys.stdlib_module_names:
         visited.add(package := min(waiting))
-        if (file := getattr(sys.modules.get(package), "__file__", None)) is None:
+        if (place := _place_of(package)) is None:
             continue
-        if _is_installed(Path(file)):
+        if _is_installed(place):
             names += _distributions().get(package, [])
         else:
-            own_code.append(Path(file).parent if Path(file).stem == "__init__" else Path(file))
-            waiting |= _packages_used_by(package)
+            own_code.append(place)
+            waiting |= _packages_used_by(package, place)
     pinned = {name: release for name in names if (release := installed_version(name))}
     return Needs(pinned, own_code)
 
 
-def _packages_in(value: Any) -> set[str]:
-    """Those of every class, function and module that pickling the value meets."""
-    packages = set()
+def _held_by(value: Any) -> list[Any]:
+    """Every class, function, module and piece of code that pickling the value meets."""
+    found = {}
 
     class Noting(cloudpickle.Pickler):
         def reducer_override(self, held: Any) -> Any:
-            packages.add(_package_of(held))
+            defined = _definition(held)
+            found[id(defined)] = defined
             return super().reducer_override(held)
 
     Noting(io.BytesIO()).dump(value)
-    return packages
+    return list(found.values())
 
 
-def _packages_used_by(package: str) -> set[str]:
+def _definition(value: Any) -> Any:
+    return value if isinstance(value, type | FunctionType | ModuleType | CodeType) else type(value)
+
+
+def _libraries_of_our_estimators(held: list[Any]) -> list[str]:
+    """A user's model may wrap one."""
+    types = {f"{each.__module__}.{each.__name__}" for each in held if isinstance(each, type)}
+    ours = {name for name in types if name.startswith("tuner.")}
+    families = (family for family in FAMILIES.values() if ours & set(family.trusted_types))
+    return [library for family in families for library in family.libraries]
+
+
+def _packages_of(defined: Any) -> set[str]:
+    if isinstance(defined, CodeType):
+        return _imported_by(defined)
+    name = defined.__name__ if isinstance(defined, ModuleType) else str(defined.__module__)
+    return {name.split(".")[0]}
+
+
+def _packages_used_by(package: str, place: Path) -> set[str]:
+    """What its modules import, also inside a function that has not run."""
     modules = [module for name, module in list(sys.modules.items()) if name.split(".")[0] == package]
-    return {_package_of(value) for module in modules for value in vars(module).values()}
+    files = {place, place / "__init__.py", *(Path(getattr(each, "__file__", None) or "") for each in modules)}
+    sources = (file for file in files if file.suffix == ".py" and file.is_file())
+    return set().union(*(_imported_by(compile(file.read_bytes(), file, "exec")) for file in sources))
 
 
-def _package_of(value: Any) -> str:
-    if isinstance(value, ModuleType):
-        return value.__name__.split(".")[0]
-    defined = value if isinstance(value, type | FunctionType) else type(value)
-    return str(defined.__module__).split(".")[0]
+def _imported_by(code: CodeType) -> set[str]:
+    steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
+    absolute = {
+        step.argval.split(".")[0]
+        for level, step in zip(steps, steps[2:], strict=False)
+        if step.opname == "IMPORT_NAME" and level.argval == 0
+    }
+    return absolute.union(*(_imported_by(inner) for inner in code.co_consts if isinstance(inner, CodeType)))
+
+
+def _place_of(package: str) -> Path | None:
+    """Its folder, or its one file."""
+    try:
+        spec = find_spec(package)
+    except ValueError:  # it was made in memory
+        return None
+    if spec and spec.submodule_search_locations:
+        return Path(next(iter(spec.submodule_search_locations)))
+    return Path(spec.origin) if spec and spec.origin and spec.has_location else None
 
 
 def _is_installed(file: Path) -> bool:

@@ -4,21 +4,30 @@ import numpy as np
 import pandas as pd
 
 from tuner.data.entities import entity_keys
+from tuner.data.settings import DataSettings
 
 FEWEST_DISTINCT = 0.9  # of the rows; in a table with more repeats, new rows repeat old ones by nature
 
 
-def seen_marks(features: pd.DataFrame, about: pd.DataFrame) -> np.ndarray:
-    """Hashes of the rows' entities and periods, or else of their values."""
-    if "period" in about:
-        return np.unique(_of_places(about))
-    marks = np.unique(_of_values(features))
-    return marks if len(marks) >= FEWEST_DISTINCT * len(features) else marks[:0]
+def seen_marks(features: pd.DataFrame, about: pd.DataFrame, settings: DataSettings) -> np.ndarray:
+    """Hashes of the rows' values and of their entities and periods, as far as those tell rows apart."""
+    values = np.unique(_of_values(features))
+    if len(values) < FEWEST_DISTINCT * len(features):
+        values = values[:0]
+    if not settings.time_column or "period" not in about:  # other periods are only this table's own order
+        return values
+    places = np.unique(_of_places(about))
+    if len(values) and "entity" not in about and len(places) < FEWEST_DISTINCT * len(about):
+        return values  # a period has many rows, and may get more
+    return np.concatenate([places, values])
 
 
 def were_seen(marks: np.ndarray, features: pd.DataFrame, about: pd.DataFrame) -> np.ndarray:
     """A row counts as seen by its entity and period where it has them, even if its values were restated."""
-    return np.isin(_of_places(about) if "period" in about else _of_values(features), marks)
+    by_place = np.isin(_of_places(about), marks) if "period" in about else np.zeros(len(about), bool)
+    if "period" in about and "entity" in about:
+        return by_place
+    return by_place | np.isin(_of_values(features), marks)
 
 
 def _of_places(about: pd.DataFrame) -> np.ndarray:

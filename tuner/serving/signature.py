@@ -19,7 +19,8 @@ def signature_of(facts: ModelFacts) -> dict[str, str]:
     """MLflow drops the columns that a signature does not name, and refuses a table without a required one."""
     settings = facts.rows.settings
     types = {name: _type_of(spread) for name, spread in _spreads(facts).items()}
-    types |= dict.fromkeys(_keys(facts), "any")
+    written = [name for name in _written_as_text(facts) if types.get(name) == "double"]
+    types |= dict.fromkeys([*written, *_keys(facts)], "any")
     renamed = {old: types[new] for old, new in settings.rename.items() if new in types}
     optional = {*renamed, *settings.rename.values()}
     inputs = [
@@ -57,6 +58,16 @@ def _spreads(facts: ModelFacts) -> dict[str, Spread]:
 def _keys(facts: ModelFacts) -> list[str]:
     settings = facts.rows.settings
     return [name for name in (settings.entity_column, settings.time_column) if name and facts.rows.derived]
+
+
+def _written_as_text(facts: ModelFacts) -> list[str]:
+    """The columns whose numbers the training table may have written as 4.25%, $12 or 0,5, or as n.a."""
+    table, settings = facts.rows.table, facts.rows.settings
+    return [
+        settings.rename.get(name, name)
+        for name, column in (table.columns.items() if table else ())
+        if column.percent or column.currency or column.decimal == "," or settings.missing
+    ]
 
 
 def _type_of(spread: Spread) -> str:

@@ -115,7 +115,7 @@ class Refitter:
             target_units=(target.offset, target.scale),
             profile={str(name): spread_of(column) for name, column in features.items()},
         )
-        return ExportedModel(facts, fitted, seen_marks(features, dataset.about)), needs
+        return ExportedModel(facts, fitted, seen_marks(features, dataset.about, facts.rows.settings)), needs
 
     @property
     def _is_format_1(self) -> bool:
