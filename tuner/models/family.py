@@ -66,6 +66,7 @@ class Family:
     grid: tuple[str, str] | None = None  # the two parameters that the report tabulates
     trusted_types: tuple[str, ...] = ()  # in its exports, beyond those that skops itself trusts
     libraries: tuple[str, ...] = ()  # that a served model needs, beyond scikit-learn
+    blend_prior: float = 1.0  # its weight in a blend before any evidence, beside other families
     is_readable: bool = False  # whether it has rules, or picks one feature
     uses_features: bool = True
     has_kernels: bool = False  # which Numba compiles on first use

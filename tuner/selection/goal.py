@@ -54,5 +54,7 @@ class Goal:
         """Whether a model rises and falls with the features as the study says it must."""
         if not self.dataset.directions.keys() & set(config.features):
             return True
-        family = self.families.get(config.model) or find_family(config.model, self.dataset.task)
-        return family.honours_directions(config.params)
+        return self.family_of(config).honours_directions(config.params)
+
+    def family_of(self, config: Config) -> Family:
+        return self.families.get(config.model) or find_family(config.model, self.dataset.task)

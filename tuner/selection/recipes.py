@@ -56,7 +56,7 @@ def recipe_of_blend(contenders: Sequence[Contender], goal: Goal) -> Recipe:
         If no contender can honour the study's `increasing` and `decreasing`.
     """
     eligible = _eligible(contenders, goal)
-    prior = _prior(eligible, len(goal.dataset.names))
+    prior = _prior(eligible, goal)
     calibrations: list[Calibration | None] = [None] * len(eligible)
     if n_classes := goal.dataset.n_classes:
         own = [_calibration(contender, goal) for contender in eligible]
@@ -90,13 +90,14 @@ def _eligible(contenders: Sequence[Contender], goal: Goal) -> list[Contender]:
     return eligible
 
 
-def _prior(contenders: Sequence[Contender], n_features: int) -> np.ndarray:
-    """The same for each family's starting points together, and less for the others."""
+def _prior(contenders: Sequence[Contender], goal: Goal) -> np.ndarray:
+    """A family's starting points share its prior. Other trials and baselines get less."""
     starts = Counter(contender.config.model for contender in contenders if contender.origin == "start")
     prior = []
     for contender in contenders:
-        selected = contender.origin == "tuned" and len(contender.config.features) < n_features
+        selected = contender.origin == "tuned" and len(contender.config.features) < len(goal.dataset.names)
         share = SELECTED_FEATURES_PRIOR if selected else PRIORS[contender.origin]
+        share *= goal.family_of(contender.config).blend_prior
         prior.append(share / max(starts[contender.config.model], 1))
     return np.array(prior)
 

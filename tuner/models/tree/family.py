@@ -28,5 +28,6 @@ TREE = TreeFamily(
     trials=500,
     has_kernels=True,
     trusted_types=("sklearn.tree._tree.Tree",),
+    blend_prior=0.1,  # a lone tree is too noisy to help a mean of better models
     is_readable=True,
 )
