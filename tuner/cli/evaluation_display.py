@@ -1,11 +1,11 @@
 """`tuner evaluate` in the terminal."""
 
 from tuner.cli.display import print_table
+from tuner.errors import counted
 from tuner.report.tables import TextTable
 from tuner.report.wording import interval, number, point
 from tuner.serving.monitoring import Drift, Evaluation
 from tuner.serving.profile import BINS
-from tuner.tables.table import counted
 
 PERIODS_SHOWN = 12
 FEATURES_SHOWN = 20

@@ -28,7 +28,7 @@ class Predictions:
     def __len__(self) -> int:
         return len(self.truth)
 
-    def take(self, rows: np.ndarray) -> "Predictions":
+    def take(self, rows: np.ndarray | slice) -> "Predictions":
         columns = {name: getattr(self, name) for name in PER_ROW}
         taken = {name: column[rows] for name, column in columns.items() if column is not None}
         return replace(self, **taken)
