@@ -17,6 +17,8 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 import durability as checks
 
+from tuner.optimizers import OPTIMIZERS
+
 TRIALS = 100
 LINES = 3 * (TRIALS + 1)  # of the search and a baseline, in two outer folds and on all rows
 
@@ -82,7 +84,7 @@ def main():
     parser.add_argument("--kills", type=int, default=50)
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
-    chance, optimizers = random.Random(arguments.seed), checks.OPTIMIZERS
+    chance, optimizers = random.Random(arguments.seed), list(OPTIMIZERS)
     shares = Counter(optimizers[turn % len(optimizers)] for turn in range(arguments.kills))
     with tempfile.TemporaryDirectory() as folder:
         faults = sum(try_optimizer(name, kills, chance, Path(folder)) for name, kills in shares.items())

@@ -135,4 +135,6 @@ def _kill_family(pid: int) -> None:
 
 
 def _cause_of_death(status: int) -> str:
-    return signal.strsignal(-status) or "a signal" if status < 0 else f"exit status {status}"
+    if status < 0:
+        return signal.strsignal(-status) or "a signal"
+    return f"exit status {status}"

@@ -9,7 +9,7 @@ import numpy as np
 from tuner.models.cache import Cache
 from tuner.models.family import load
 from tuner.models.folds import Fold, FoldEvaluator, Outputs, Training
-from tuner.models.pipeline import Config, Model, join_outputs, outputs_of
+from tuner.models.pipeline import Model, SortedParams, join_outputs, outputs_of
 from tuner.models.prepared import PREPARED, PreparedFolds, Rows, View
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ class _Split(NamedTuple):
 class _Request(NamedTuple):
     """A candidate, ready to be fitted."""
 
-    config: Config
+    config: SortedParams
     view: View
     mask: np.ndarray  # over the view's features
     key: Hashable

@@ -1,7 +1,7 @@
 """The bundled families. To add one, give it a folder, a line here and a file in search_spaces/."""
 
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tuner.errors import InputError, suggest
 from tuner.models.anfis.family import ANFIS
@@ -14,9 +14,7 @@ from tuner.models.single.family import SINGLE
 from tuner.models.svm.family import SVM
 from tuner.models.tree.family import TREE
 from tuner.models.users import users_family
-
-if TYPE_CHECKING:
-    from tuner.results import Task
+from tuner.results import Task
 
 DUMMY = Family(
     "dummy",
@@ -39,7 +37,7 @@ TRUSTED_TYPES = (
 )
 
 
-def find_family(model: Any, task: "Task") -> Family:
+def find_family(model: Any, task: Task) -> Family:
     """The family for a bundled name, for "package.module:Class", or for a class or an estimator object.
 
     Raises

@@ -13,14 +13,12 @@ import numpy as np
 from tuner.errors import InputError
 from tuner.models.folds import Fold, Outputs, Training
 from tuner.models.weights import resampled, times_class_weights
+from tuner.results import Params, Task
 
 if TYPE_CHECKING:
     from sklearn.pipeline import Pipeline
 
     from tuner.models.anfis import MembershipCurves
-    from tuner.results import Task
-
-Params = dict[str, Any]
 
 TARGET_SCALERS = {
     "standard": "sklearn.preprocessing:StandardScaler",
@@ -32,7 +30,7 @@ TARGET_SCALERS = {
 class Setup(NamedTuple):
     """What a fit needs to know besides its parameters and rows."""
 
-    task: "Task"
+    task: Task
     seed: int
     target_scaling: str = "none"
 
@@ -79,23 +77,23 @@ class Family:
         """Why it cannot run on this machine and how to get it, or None."""
         return None
 
-    def estimator_class(self, task: "Task") -> Any:
+    def estimator_class(self, task: Task) -> Any:
         reference = self.classifier if task == "classification" else self.regressor
         if reference is None:
             raise InputError(f"{self.name} cannot do {task}.")
         return load(reference)
 
-    def parameter_names(self, task: "Task") -> list[str]:
+    def parameter_names(self, task: Task) -> list[str]:
         return [*parameters_of(self.estimator_class(task)), *self.own_params]
 
-    def takes_any_parameter(self, task: "Task") -> bool:
+    def takes_any_parameter(self, task: Task) -> bool:
         parameters = parameters_of(self.estimator_class(task)).values()
         return any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters)
 
     def check_parameters(self, names: Sequence[str]) -> None:
         """Raise an InputError if a space may not name these together."""
 
-    def baseline(self, task: "Task") -> Params:
+    def baseline(self, task: Task) -> Params:
         """Its untuned parameters: the class's defaults, with the classes weighted."""
         return {"class_weight": "balanced"} if "class_weight" in self.parameter_names(task) else {}
 
@@ -115,7 +113,7 @@ class Family:
         """A user's class may crash. Others move only when there is enough work to pay for the start."""
         return self.is_users or (jobs > 1 and fits > self.fits_worth_processes)
 
-    def warm_up(self, task: "Task") -> None:
+    def warm_up(self, task: Task) -> None:
         """Import and compile what its first fit needs, so that no trial or budget pays for it."""
         n_classes = 2 if task == "classification" else 0
         X, y, source = np.eye(4), np.array([0, 1, 0, 1], np.int64 if n_classes else np.float64), np.arange(4)

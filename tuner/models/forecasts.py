@@ -62,3 +62,4 @@ def _fit_arima(history: np.ndarray) -> Any:
 
 
 FORECASTS = {"last-value": last_value, "arima": arima}
+FOR_NUMBERS_ONLY = ("arima",)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,13 +13,11 @@ from sklearn.pipeline import Pipeline
 from tuner.errors import InputError, suggest
 from tuner.execution.autolog import without_autolog
 from tuner.models.families import family_of
-from tuner.models.family import TARGET_SCALERS, Family, Params, Setup
+from tuner.models.family import TARGET_SCALERS, Family, Setup
 from tuner.models.folds import Outputs, Training, scores_from_decision
 from tuner.models.preparation import AS_GIVEN, IMPUTATIONS, RARE_CATEGORIES, SCALINGS, Preparer, Unprepared
 from tuner.models.weights import normalised
-
-if TYPE_CHECKING:
-    from tuner.results import Task
+from tuner.results import Params, Task
 
 # Parameters that any model takes: those with a few named values, and all of them.
 PREPARATION = {
@@ -40,7 +38,7 @@ class Preparation(NamedTuple):
     screen: int | None
 
 
-class Config(NamedTuple):
+class SortedParams(NamedTuple):
     """A candidate's parameters, sorted by what they are for."""
 
     preparation: Preparation
@@ -66,7 +64,7 @@ class Model:
     directions: Mapping[str, int] = field(default_factory=dict)
 
     @property
-    def task(self) -> "Task":
+    def task(self) -> Task:
         return "regression" if self.classes is None else "classification"
 
     @property
@@ -74,7 +72,7 @@ class Model:
         """More than two classes have no up and down."""
         return self.directions if len(self.classes or ()) <= 2 else {}
 
-    def config(self, params: Mapping[str, Any]) -> Config:
+    def config(self, params: Mapping[str, Any]) -> SortedParams:
         # TOML has no null, so "none" stands for it.
         own: Params = {name: None if _is_none(value) else value for name, value in params.items()}
         for name, value in own.items():
@@ -93,7 +91,7 @@ class Model:
         )
         target_scaling = params.get("target_scaling", "none") if self.task == "regression" else "none"
         of_model = {name: value for name, value in own.items() if name not in COMMON_PARAMETERS}
-        return Config(preparation, target_scaling, of_model)
+        return SortedParams(preparation, target_scaling, of_model)
 
     def _weights_by_code(self, weights: Mapping[Any, float]) -> dict[int, float]:
         by_name = {str(label): code for code, label in enumerate(self.classes or ())}
@@ -118,7 +116,7 @@ class Model:
         training = replace(training, directions=preparer.directions(self.usable_directions))
         return Pipeline([("prepare", preparer), ("model", self.fit_estimator(config, training))])
 
-    def fit_estimator(self, config: Config, training: Training) -> Any:
+    def fit_estimator(self, config: SortedParams, training: Training) -> Any:
         with without_autolog():
             return self.family.fit(config.model, training, Setup(self.task, self.seed, config.target_scaling))
 

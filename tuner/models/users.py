@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import joblib
 from sklearn.base import clone
@@ -16,12 +16,10 @@ from sklearn.pipeline import Pipeline
 
 from tuner.errors import InputError
 from tuner.execution.fingerprint import fingerprint_of
-from tuner.models.family import Family, Params, Setup, load
+from tuner.models.family import Family, Setup, load
 from tuner.models.folds import Training
 from tuner.models.preparation import AS_GIVEN
-
-if TYPE_CHECKING:
-    from tuner.results import Task
+from tuner.results import Params, Task
 
 IN_MEMORY = "object:"  # starts the name of a model that cannot be imported by its name
 TRIALS = 30
@@ -46,7 +44,7 @@ class GivenClass(Family):
     given: Any = field(default=None, compare=False)
     fingerprint: str = ""
 
-    def estimator_class(self, task: "Task") -> Any:
+    def estimator_class(self, task: Task) -> Any:
         return self.given
 
     def code_fingerprint(self) -> str:
@@ -57,10 +55,10 @@ class GivenClass(Family):
 class GivenObject(GivenClass):
     """An estimator object or a pipeline. A candidate's parameters are set on a clone of it."""
 
-    def estimator_class(self, task: "Task") -> Any:
+    def estimator_class(self, task: Task) -> Any:
         return type(self.given)
 
-    def parameter_names(self, task: "Task") -> list[str]:
+    def parameter_names(self, task: Task) -> list[str]:
         return list(self.given.get_params())
 
     def build(self, params: Params, training: Training, setup: Setup) -> Any:
@@ -89,7 +87,7 @@ class GivenObject(GivenClass):
         return inner and f"{name}__{inner}"
 
 
-def users_family(model: Any, task: "Task") -> Family:
+def users_family(model: Any, task: Task) -> Family:
     """`model` is "package.module:Class", a class or an estimator object."""
     if isinstance(model, str):
         _check_class(_imported(model), model, task)
@@ -144,7 +142,7 @@ def _imported(name: str) -> Any:
         raise InputError(f"cannot import {name} with {sys.executable}: {error}") from None
 
 
-def _check_class(found: Any, name: str, task: "Task") -> None:
+def _check_class(found: Any, name: str, task: Task) -> None:
     if not (inspect.isclass(found) and hasattr(found, "fit") and hasattr(found, "predict")):
         raise InputError(f"{name} is not an estimator: a class with fit and predict.")
     other = "RegressorMixin" if task == "classification" else "ClassifierMixin"

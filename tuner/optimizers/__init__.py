@@ -101,6 +101,11 @@ def is_exhaustive(name: str) -> bool:
     return getattr(_find(name), "exhaustive", False)
 
 
+def selects_features(name: str, place: str = "optimizer") -> bool:
+    """Whether a study's search with it takes a feature mask unless told otherwise."""
+    return getattr(_find(name, place), "selects_features", False)
+
+
 def stated_options(name: str, options: Mapping[str, Any] | None, trials: int | None) -> dict[str, Any]:
     """The options as JSON values, with the budget where they follow it: part of a search's identity."""
     settings = _read_options(_find(name), name, options)

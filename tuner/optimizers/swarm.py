@@ -45,6 +45,7 @@ class ParticleSwarm:
     """A swarm that is held at the bounds, and scattered afresh when it has stalled."""
 
     Options = SwarmOptions
+    selects_features = True
 
     def __init__(self, space: Space, seed: int, starts: Sequence[np.ndarray], options: SwarmOptions) -> None:
         self._options = options

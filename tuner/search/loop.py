@@ -7,16 +7,15 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from numbers import Integral
 from time import perf_counter
-from typing import Literal
 
 from tuner.errors import Halted, InputError, TunerError
 from tuner.optimizers import Optimizer
+from tuner.results import Ending
 from tuner.search.pruning import Pruner
 from tuner.space import Space
 from tuner.trial import Bar, Candidate, Outcome, Trial, best_trial
 
 Evaluate = Callable[[Sequence[Candidate]], Generator[Outcome, None, None]]
-Ending = Literal["trials", "seconds", "covered", "stalled"]
 
 # A search has stalled after both so many proposals and so many batches in a row with nothing new.
 # That is longer than a swarm of any size waits before it scatters afresh.

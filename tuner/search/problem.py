@@ -13,6 +13,7 @@ from tuner.data.splits import Split
 from tuner.data.validation import Validation
 from tuner.evaluation.metrics import Metric
 from tuner.models.family import Family
+from tuner.optimizers import is_exhaustive
 from tuner.results import Config, Planned
 from tuner.search.loop import Budget
 from tuner.space import Space
@@ -132,6 +133,8 @@ class Search:
     @property
     def n_starts(self) -> int:
         """How many of the first trials were fixed before any loss was seen."""
+        if is_exhaustive(self.planned.optimizer or "grid"):
+            return 1
         return max(len(self.planned.starts), 1)
 
     @property

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 
 from tuner import __version__
 from tuner.errors import Halted, InputError
+from tuner.results import Task
 
 if TYPE_CHECKING:
     from tuner.models.family import Family
-    from tuner.results import Task
 
-REPLAY_LIBRARIES = ("numpy", "scikit-learn", "optuna", "pyswarms", "cmaes")
+REPLAY_LIBRARIES = ("numpy", "scipy", "scikit-learn", "optuna", "pyswarms", "cmaes")
 
 
 def replay_versions() -> dict[str, str]:
@@ -26,10 +26,10 @@ class WorkerCheck:
 
     libraries: dict[str, str]
     code: dict[str, str | None]  # by the name of each model that a worker must find for itself
-    task: "Task"
+    task: Task
 
     @classmethod
-    def of(cls, families: Mapping[str, "Family"], task: "Task") -> "WorkerCheck":
+    def of(cls, families: Mapping[str, "Family"], task: Task) -> "WorkerCheck":
         from tuner.models.users import IN_MEMORY
 
         named = {name: family for name, family in families.items() if not name.startswith(IN_MEMORY)}

@@ -1,13 +1,11 @@
 """Resuming a search in which a trial failed through no fault of its own."""
 
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import closing
 from itertools import takewhile
-from typing import Any
 
+from tuner.search.loop import Evaluate
 from tuner.trial import Candidate, Outcome, Trial
-
-Evaluate = Callable[..., Generator[Outcome, None, None]]
 
 
 def settled(journalled: Sequence[Trial]) -> list[Trial]:
@@ -25,8 +23,8 @@ def sparing(evaluate: Evaluate, journalled: Sequence[Trial]) -> Evaluate:
     if not known:
         return evaluate
 
-    def evaluate_the_rest(candidates: Sequence[Candidate], *more: Any) -> Generator[Outcome, None, None]:
-        with closing(evaluate([each for each in candidates if each.key not in known], *more)) as outcomes:
+    def evaluate_the_rest(candidates: Sequence[Candidate]) -> Generator[Outcome, None, None]:
+        with closing(evaluate([each for each in candidates if each.key not in known])) as outcomes:
             for candidate in candidates:
                 yield known[candidate.key] if candidate.key in known else next(outcomes)
 

@@ -82,7 +82,7 @@ class Judge:
 
     def _beats(self, rival: Entry, blend: Entry, comparisons: int) -> bool:
         metric = self._problem.metric
-        if metric.sign * (rival.selection_score or 0.0) <= metric.sign * (blend.selection_score or 0.0):
+        if choose_winner([blend, rival], metric.sign) is blend:  # spares the test
             return False
         pair = self.predictions[rival.name], self.predictions[blend.name]
         return clearly_better(metric, *pair, self._resampling, comparisons)

@@ -67,7 +67,7 @@ class Plan:
         return not problem.outer_folds_choose
 
 
-class Source(NamedTuple):
+class FoundTable(NamedTuple):
     table: Any  # a path or a frame
     location: dict[str, str]  # the `[data]` setting that finds it again
     described: str
@@ -81,7 +81,7 @@ def plan_study(study: Study, data: Any = None) -> Plan:
     return plan_assembled(study, source, assembled)
 
 
-def plan_assembled(study: Study, source: Source, assembled: Assembled) -> Plan:
+def plan_assembled(study: Study, source: FoundTable, assembled: Assembled) -> Plan:
     settings, dataset = study.settings, assembled.dataset
     lineup = line_up(study, dataset)
     problem = _pose_problem(settings, dataset, settings.validation.search_rows or lineup.search_rows)
@@ -119,22 +119,22 @@ def plan_assembled(study: Study, source: Source, assembled: Assembled) -> Plan:
     return plan
 
 
-def _find_table(study: Study, data: Any) -> Source:
+def _find_table(study: Study, data: Any) -> FoundTable:
     settings = study.settings.data
     if is_frame(data):
-        return Source(as_pandas(data), {}, "Table: a DataFrame")
+        return FoundTable(as_pandas(data), {}, "Table: a DataFrame")
     if data is not None and not isinstance(data, str | Path):
         raise InputError(f"data must be a pandas or Polars DataFrame, or a path; got {type(data).__name__}.")
     if data is None and settings.builtin:
         name = settings.builtin
-        return Source(load_builtin(name), {"builtin": name}, describe_builtin(name).rstrip("."))
+        return FoundTable(load_builtin(name), {"builtin": name}, describe_builtin(name).rstrip("."))
     if data is None and not settings.path:
         raise InputError("The study names no table. Set data.path, or pass one with --data.")
     path = Path(data) if data is not None else study.folder / Path(settings.path or "").expanduser()
-    return Source(path, {"path": str(path.resolve())}, f"Table: {path.name}")
+    return FoundTable(path, {"path": str(path.resolve())}, f"Table: {path.name}")
 
 
-def _origin(source: Source, assembled: Assembled, folder: Path) -> dict[str, Any]:
+def _origin(source: FoundTable, assembled: Assembled, folder: Path) -> dict[str, Any]:
     """The `[data]` table that reads the same rows again, from any folder."""
     origin = assembled.settings.model_dump(mode="json", exclude_defaults=True, exclude={"path", "builtin"})
     if path := origin.get("events", {}).get("path"):

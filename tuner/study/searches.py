@@ -8,9 +8,9 @@ from tuner.data.dataset import Dataset
 from tuner.errors import InputError, listing, suggest
 from tuner.models.families import FAMILIES, find_family
 from tuner.models.family import Family
-from tuner.models.forecasts import FORECASTS
+from tuner.models.forecasts import FOR_NUMBERS_ONLY, FORECASTS
 from tuner.models.pipeline import Model
-from tuner.optimizers import check_optimizer, is_exhaustive, stated_options
+from tuner.optimizers import check_optimizer, is_exhaustive, selects_features, stated_options
 from tuner.results import BLEND, Planned
 from tuner.search.loop import Budget
 from tuner.search.problem import Search
@@ -122,7 +122,7 @@ def _mask(wanted: SearchSettings, optimizer: str, features: list[str], place: st
                 f"{place}: min_features, max_features, keep and front need select_features = true."
             )
         return None
-    if not (wanted.names_a_mask or optimizer == "pso"):
+    if not (wanted.names_a_mask or selects_features(optimizer, place)):
         return None
     _require_features(wanted.keep, features, f"{place}.keep")
     keep = tuple(sorted({features.index(name) for name in wanted.keep}))
@@ -142,7 +142,7 @@ def _baseline(name: str, dataset: Dataset, taken: list[str]) -> Search:
     family: Family | None = None
     if name in FAMILIES:
         family = find_family(name, dataset.task)
-    elif not has_a_past(dataset) or (name == "arima" and dataset.classes):
+    elif not has_a_past(dataset) or (name in FOR_NUMBERS_ONLY and dataset.classes):
         raise InputError(f"baselines: {name} needs data.horizon and a target that it can follow in time.")
     space = Space(parse_dimensions(as_fixed(family.baseline(dataset.task) if family else {})))
     planned = Planned(

@@ -13,7 +13,7 @@ from tuner.errors import InputError, counted
 from tuner.execution.workers import count_jobs
 from tuner.study.auto import AutoStudy, auto_study, has_a_past
 from tuner.study.costs import wall_seconds
-from tuner.study.plan import Source, plan_assembled
+from tuner.study.plan import FoundTable, plan_assembled
 from tuner.study.schema import load_study, validated
 
 
@@ -47,7 +47,7 @@ def write_starter(table: Path, out: Path, data: dict[str, Any], seconds: float |
     auto = auto_study(assembled.dataset, cores, seconds)
 
     text = _study_text(_data_lines(table, out, data, remarks, assembled), assembled, auto)
-    source = Source(table, {"path": str(table.resolve())}, f"Table: {table.name}")
+    source = FoundTable(table, {"path": str(table.resolve())}, f"Table: {table.name}")
     plan = plan_assembled(load_study(tomllib.loads(text)), source, assembled)
     out.parent.mkdir(parents=True, exist_ok=True)
     out.write_text(text, encoding="utf-8")

@@ -11,10 +11,11 @@ from sklearn.pipeline import Pipeline
 
 from tuner.errors import InputError
 from tuner.models.anfis import FITTED_TYPES, ANFISClassifier, ANFISRegressor, MembershipCurves
-from tuner.models.family import Family, Params, Setup
+from tuner.models.family import Family, Setup
 from tuner.models.fitted import unwrapped
 from tuner.models.folds import Training
 from tuner.models.ranks import KNOTS
+from tuner.results import Params
 
 MOST_RULES = 20
 

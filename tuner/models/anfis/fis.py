@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tuner.errors import InputError, listing
+from tuner.errors import InputError, counted, listing
 from tuner.models.anfis.consequents import MOST_RULES_LISTED, ExplicitForm
 from tuner.models.anfis.premises import RuleList
 from tuner.models.anfis.rules import input_ranges, list_rules
@@ -171,7 +171,7 @@ def _numbers(text: str, place: str, count: int, padded: bool = False) -> np.ndar
     if padded and not numbers[count:].any():
         numbers = numbers[:count]
     if len(numbers) != count or not (np.abs(numbers) < FARTHEST).all():
-        raise InputError(f"{place} needs {count} finite number{'s' * (count != 1)}, not {text.strip()!r}.")
+        raise InputError(f"{place} needs {counted(count, 'finite number')}, not {text.strip()!r}.")
     return numbers
 
 

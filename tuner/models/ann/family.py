@@ -1,17 +1,14 @@
 """The neural networks as a family."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-from tuner.models.family import Family, Params
-
-if TYPE_CHECKING:
-    from tuner.results import Task
+from tuner.models.family import Family
+from tuner.results import Params, Task
 
 
 @dataclass(frozen=True)
 class AnnFamily(Family):
-    def baseline(self, task: "Task") -> Params:
+    def baseline(self, task: Task) -> Params:
         return {}
 
 

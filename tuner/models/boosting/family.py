@@ -4,13 +4,12 @@ import sys
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from importlib.metadata import version
+from typing import Any
 
-from tuner.models.family import Family, Params, Setup
+from tuner.models.family import Family, Setup
 from tuner.models.folds import Training
-
-if TYPE_CHECKING:
-    from tuner.results import Task
+from tuner.results import Params, Task
 
 # As LightGBM's scikit-learn interface names them, then those that it passes on to the library.
 LIGHTGBM_PARAMETERS = (
@@ -24,10 +23,14 @@ LIGHTGBM_PARAMETERS = (
 
 @dataclass(frozen=True)
 class LightGbmFamily(Family):
+    def code_fingerprint(self) -> str:
+        """Another release grows other trees."""
+        return version("lightgbm")
+
     def unavailable(self) -> str | None:
         return _why_lightgbm_is_missing()
 
-    def parameter_names(self, task: "Task") -> list[str]:
+    def parameter_names(self, task: Task) -> list[str]:
         of_classifier = ["class_weight", "scale_pos_weight"] if task == "classification" else []
         return [*LIGHTGBM_PARAMETERS, *of_classifier]
 

@@ -2,18 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from sklearn.pipeline import Pipeline
 
-from tuner.models.family import Coefficient, Family, Params, Setup
+from tuner.models.family import Coefficient, Family, Setup
 from tuner.models.folds import Training
 from tuner.models.linear.coefficients import coefficients_of
 from tuner.models.linear.signed import SignedLogistic, SignedRidge
 from tuner.models.linear.splines import Ramps, pieces_of
-
-if TYPE_CHECKING:
-    from tuner.results import Task
+from tuner.results import Params, Task
 
 # scikit-learn's defaults, which are all that the signed estimators can do.
 UNSIGNED_UNLESS = {"l1_ratio": 0, "penalty": "l2", "fit_intercept": True, "positive": False}
@@ -21,7 +19,7 @@ UNSIGNED_UNLESS = {"l1_ratio": 0, "penalty": "l2", "fit_intercept": True, "posit
 
 @dataclass(frozen=True)
 class LinearFamily(Family):
-    def baseline(self, task: "Task") -> Params:
+    def baseline(self, task: Task) -> Params:
         if task == "regression":
             return {"alpha": 1e-9, "solver": "svd"}  # least squares that survives collinearity
         return {"class_weight": "balanced", "scaling": "rank", "imputation": "flag", "max_iter": 1000}

@@ -2,20 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from sklearn.pipeline import Pipeline
 
 from tuner.models.family import Family
 from tuner.models.fitted import unwrapped
-
-if TYPE_CHECKING:
-    from tuner.results import Task
+from tuner.results import Task
 
 
 @dataclass(frozen=True)
 class SingleFamily(Family):
-    def parameter_names(self, task: "Task") -> list[str]:
+    def parameter_names(self, task: Task) -> list[str]:
         return []
 
     def chosen_feature(self, pipeline: Pipeline) -> str:

@@ -2,21 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from sklearn.pipeline import Pipeline
 
 from tuner.errors import InputError
 from tuner.models.checks import whole_number
-from tuner.models.family import Family, Params, Setup, parameters_of
+from tuner.models.family import Family, Setup, parameters_of
 from tuner.models.folds import Outputs, Training, scores_from_decision
 from tuner.models.redundancy import RedundancyDamper
 from tuner.models.svm.landmarks import LandmarkSVC, LandmarkSVR
 from tuner.models.svm.rbf import rbf_times
-
-if TYPE_CHECKING:
-    from tuner.results import Task
+from tuner.results import Params, Task
 
 AMPLE_ITERATIONS = 1_000_000
 MOST_EXACT_ROWS = 6000
@@ -42,7 +40,7 @@ def landmarks_for(params: Mapping[str, Any], n_rows: int) -> int:
 
 @dataclass(frozen=True)
 class SvmFamily(Family):
-    def baseline(self, task: "Task") -> Params:
+    def baseline(self, task: Task) -> Params:
         return {"class_weight": "balanced"} if task == "classification" else {"target_scaling": "standard"}
 
     def from_format_1(self, params: Mapping[str, Any]) -> Params:
