@@ -56,10 +56,13 @@ class Fitter:
         """One serves all folds of a repeat, unless they weigh the rows differently."""
         key = (search.name, fold.repeat, id(dataset))
         with self._lock:
-            self._fitters[key] = self._fitters.pop(key, None) or self._new_fitter(search, fold, dataset)
+            fitter = (
+                self._fitters.pop(key) if key in self._fitters else self._new_fitter(search, fold, dataset)
+            )
+            self._fitters[key] = fitter
             if len(self._fitters) > len(self._searches) + SPARE_FITTERS:
                 del self._fitters[next(iter(self._fitters))]
-            return self._fitters[key]
+            return fitter
 
     def _new_fitter(
         self, search: Search, fold: OuterFold, dataset: Dataset
