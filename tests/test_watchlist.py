@@ -81,6 +81,13 @@ def test_the_watchlist_ranks_the_last_period_and_gives_the_models_own_reasons(tu
     assert listed["reason_3"].isna().tolist() == (effects.min(axis=1) <= 0).tolist()  # only what raises it
 
 
+def test_latest_says_when_only_a_few_have_filed(tuner_command, export):
+    pd.concat([reports([2015]), reports([2016], banks=2)]).to_csv("new.csv", index=False)
+    ran = tuner_command("predict", export, "new.csv", "--latest")
+    assert len(ran.out.splitlines()) == 3
+    assert "only 2 rows, and the one before has 300" in ran.err
+
+
 def test_evaluate_scores_unseen_rows_alone_and_finds_the_feature_that_drifted(tuner_command, export):
     new = reports([2015, 2016], seed=1).assign(noise=lambda f: f.noise + 1)
     pd.concat([reports(range(2010, 2015)), new]).to_csv("all.csv", index=False)

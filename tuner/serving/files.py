@@ -56,7 +56,7 @@ def load_model(folder: Path, trust: bool = False) -> ExportedModel:
     try:
         facts = _facts_from_format_1(record) if is_format_1 else ModelFacts.model_validate(record)
         seen = np.zeros(0, np.uint64) if is_format_1 else np.load(own / SEEN)
-    except (ValueError, KeyError, TypeError, EOFError):
+    except (ValueError, KeyError, TypeError, EOFError, FileNotFoundError):
         raise InputError(f"{own} is damaged. Export the model again.") from None
 
     config = facts.config

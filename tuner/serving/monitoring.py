@@ -69,10 +69,13 @@ def evaluate(
         notes.append(f"Scored by {metric.name}: the study's {config.metric} needs --trust and its module.")
     prediction, scores = model.outputs(dataset.features)
     truth, (offset, scale) = dataset.about["target"].to_numpy(), model.facts.target_units
-    pair = (
-        (truth, prediction) if dataset.classes else ((truth - offset) / scale, (prediction - offset) / scale)
-    )
-    predictions = described(Predictions(*pair, np.zeros_like(rows), scores), dataset, rows)
+    if dataset.classes:
+        predictions = Predictions(truth, prediction, np.zeros_like(rows), scores)
+    else:
+        predictions = Predictions(
+            (truth - offset) / scale, (prediction - offset) / scale, np.zeros_like(rows), None
+        )
+    predictions = described(predictions, dataset, rows)
     resampling = Resampling.of(dataset, [rows], 0.0, dataset.periods is not None)
     assessment = assess(metric, [predictions], resampling)
 
@@ -119,6 +122,8 @@ def _unseen_outcomes(
             f"The model learnt from all {len(seen):,} of these rows, so a score on them would flatter. "
             "Give it later periods or other entities."
         )
+    if not len(model.seen):
+        notes.append("This export cannot tell which rows it learnt from, so make sure that these are new.")
     if seen.any():
         notes.append(f"Left out {counted(int(seen.sum()), 'row')} that the model learnt from.")
     features, about = (frame[~seen].reset_index(drop=True) for frame in (features, about))

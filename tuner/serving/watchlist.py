@@ -10,7 +10,7 @@ from scipy.special import logit
 
 from tuner.data.new_rows import NewRows
 from tuner.data.panel import Panel
-from tuner.errors import InputError
+from tuner.errors import InputError, counted
 from tuner.serving.model import ExportedModel
 from tuner.serving.profile import middle_of
 from tuner.serving.reasons import contributions
@@ -53,6 +53,7 @@ def predict(
     )
     if listing.latest and periods is not None:
         features = features[periods == periods.max()]
+        notes = [*notes, *_about_a_thin_last_period(periods)]
     answers = model.answers(features)
     if listing.top is not None:
         answers = answers.sort_values(_ranked_by(model), ascending=False, kind="stable").head(listing.top)
@@ -84,6 +85,17 @@ def _periods(
     if placed.empty:
         raise InputError(f"No row has a period in {settings.time_column!r}.")
     return pd.Series(Panel(placed, settings).periods.ordinals, placed.index).reindex(rows.features.index)
+
+
+def _about_a_thin_last_period(periods: pd.Series) -> list[str]:
+    """A few early filers would otherwise pass for everyone."""
+    *earlier, last = periods.value_counts().sort_index()
+    if not earlier or 2 * last >= earlier[-1]:
+        return []
+    return [
+        f"The last period has only {counted(last, 'row')}, and the one before has {earlier[-1]:,}. "
+        "To list that one, take the last period out of the table."
+    ]
 
 
 def _ranked_by(model: ExportedModel) -> str:
@@ -127,7 +139,8 @@ def _reasons(model: ExportedModel, rows: pd.DataFrame, peers: pd.DataFrame, coun
         )
 
     effects = contributions(measure, rows, peers)
-    each, columns = np.arange(len(rows)), {}
+    each = np.arange(len(rows))
+    columns: dict[str, np.ndarray] = {}
     for number, feature in enumerate(np.argsort(-effects, axis=1, kind="stable").T[:count], start=1):
         effect = effects[each, feature]
         raises = effect > SMALLEST_SHARE * np.abs(effects).max(axis=1)
