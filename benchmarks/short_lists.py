@@ -1,6 +1,6 @@
 """Short lists on unseen rows: the default SVM search against greedy forward selection.
 
-    python benchmarks/short_lists.py [--first-seed 100] [--seeds 20] [--tables taiwan poland pair]
+    python benchmarks/short_lists.py [--first-seed 7300] [--seeds 20] [--tables taiwan poland pair]
 
 Both train on the same 220 rows and are scored by balanced accuracy on all the others. Seeds below 100 are
 for development.
@@ -126,7 +126,7 @@ def summary(rows):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--first-seed", type=int, default=100)
+    parser.add_argument("--first-seed", type=int, default=7300)
     parser.add_argument("--seeds", type=int, default=20, help="for the real tables; simulated ones get half")
     parser.add_argument("--tables", nargs="+", default=[*REAL, *SIMULATED], choices=[*REAL, *SIMULATED])
     arguments = parser.parse_args()

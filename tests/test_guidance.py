@@ -140,6 +140,15 @@ def test_stated_starts_come_first(recipe, most):
     assert [space.decode(point).params for point in guidance.starts(0)[:2]] == stated
 
 
+def test_a_short_list_tries_each_stated_start_on_features_that_work_only_together():
+    table = np.random.default_rng(2).normal(size=(200, 20))
+    stated = [{"C": 0.1}, {"C": 10}]
+    space, guidance = guided(dataset_of(table, table[:, 3] * table[:, 8] > 0), 4, starts=stated)
+    candidates = map(space.decode, guidance.starts(0))
+    on_the_pair = [each.params for each in candidates if np.flatnonzero(each.mask).tolist() == [3, 8]]
+    assert on_the_pair[:2] == stated
+
+
 def test_the_penalty_is_measured_from_the_nearest_start_and_falls_with_the_rows():
     def penalties(rows):
         table = np.random.default_rng(8).normal(size=(rows, 2))

@@ -15,6 +15,8 @@ from tuner.optimizers import make_optimizer
 from tuner.search.loop import Budget, search
 from tuner.selection.front import best_of_each_size
 from tuner.space import Mask, Space, parse_dimensions
+from tuner.study.plan import plan_study
+from tuner.study.schema import load_study
 from tuner.trial import Candidate, Outcome, Trial
 
 
@@ -121,6 +123,27 @@ def test_a_studys_front_keeps_a_feature_and_has_a_model_of_each_size(tmp_path, r
         errors = [front[size]["estimate"]["value"] for size in (1, 2, 3)]
         assert errors == pytest.approx([math.sqrt(5), 1, 0.1], rel=0.2)
     assert len(result.pipeline(features=2).predict(frame[front[2]["features"]])) == len(frame)
+
+
+@pytest.mark.parametrize("is_classes", [True, False])
+@pytest.mark.parametrize(
+    ("model", "wanted", "scalings"),
+    [
+        ("svm", {"max_features": 10}, ["gaussian", "rank"]),
+        ("svm", {"front": True}, ["gaussian", "rank"]),
+        ("svm", {}, []),
+        ("svm", {"max_features": 11}, []),
+        ("svm", {"max_features": 3, "space": "svm"}, []),
+        ("svm", {"max_features": 3, "recipe": "plain"}, []),
+        ("tree", {"max_features": 3}, []),
+    ],
+)
+def test_a_guided_short_list_takes_its_models_space_for_short_lists(model, wanted, scalings, is_classes):
+    frame = table(lambda x: x.x0, 12, rows=60)
+    frame = frame.assign(y=frame["y"] > 0) if is_classes else frame
+    settings = {"data": {"target": "y"}, "search": [{"name": "s", "model": model, **wanted}]}
+    starts = plan_study(load_study(settings), frame).header.entries["s"].starts
+    assert [start["scaling"] for start in starts] == scalings
 
 
 def test_more_kept_features_than_allowed_are_refused(tmp_path):

@@ -22,6 +22,7 @@ from tuner.study.schema import SearchSettings, Study, default_search_name
 from tuner.study.spaces import model_dimensions, space_table, stated_starts
 
 USUAL_BASELINES = ("dummy", "single", "linear", "forest", "boosting")
+LONGEST_SHORT_LIST = 10
 
 
 @dataclass(frozen=True)
@@ -80,10 +81,8 @@ def _search(wanted: SearchSettings, dataset: Dataset, folder: Path, place: str) 
     _require_features(wanted.features or (), dataset.names, f"{place}.features")
     features = [name for name in dataset.names if wanted.features is None or name in wanted.features]
     mask = _mask(wanted, optimizer, features, place)
-    own_space = family.name if family.name in bundled("search_spaces") else {}
-    table = space_table(
-        own_space if wanted.space is None else wanted.space, dataset.task, folder, f"{place}.space"
-    )
+    stated_space = _default_space(wanted, family) if wanted.space is None else wanted.space
+    table = space_table(stated_space, dataset.task, folder, f"{place}.space")
     model = Model(family, 0, dataset.classes)
     space = Space(model_dimensions(table, model, f"{place}.space"), len(features), mask)
     check_optimizer(optimizer, space, place, wanted.options)
@@ -107,6 +106,15 @@ def _search(wanted: SearchSettings, dataset: Dataset, folder: Path, place: str) 
     if mask and mask.front and trials and trials < (least := len(planned.starts) + len(mask.sizes)):
         raise InputError(f"{place}.trials: a front of {len(mask.sizes)} sizes needs at least {least} trials.")
     return Search(name, planned, family, space, Budget(trials, wanted.seconds))
+
+
+def _default_space(wanted: SearchSettings, family: Family) -> str | dict[str, object]:
+    """The family's bundled space, or its variant for short lists where it has one."""
+    spaces, short = bundled("search_spaces"), f"{family.name}-short"
+    is_short = wanted.front or (wanted.max_features is not None and wanted.max_features <= LONGEST_SHORT_LIST)
+    if is_short and wanted.recipe == "guided" and short in spaces:
+        return short
+    return family.name if family.name in spaces else {}
 
 
 def _require_features(names: Sequence[str], offered: list[str], place: str) -> None:

@@ -26,6 +26,11 @@ class Anchor(NamedTuple):
     price: float  # in log error
 
 
+def searches_sizes(mask: Mask, n_features: int) -> bool:
+    """Whether a short list was asked for, so that there are anchors of each size."""
+    return mask.front or mask.most < n_features
+
+
 def anchors_for(mask: Mask, design: Design, rows: float) -> list[Anchor]:
     """Distinct anchors that `mask` allows. The best guess is first, and every size of a front follows it."""
     paths = Paths(design, mask.keep, mask.most)
@@ -44,7 +49,7 @@ def anchors_for(mask: Mask, design: Design, rows: float) -> list[Anchor]:
         prices = np.cumsum(rates[path.order] * choices) / rows + handicap / math.sqrt(rows)
         return [Anchor(place < size, prices[size - 1]) for size in map(mask.nearest_size, sizes)]
 
-    if mask.front or mask.most < design.n_features:
+    if searches_sizes(mask, design.n_features):
         sizes = replace(mask, front=True).sizes[::-1]
         anchors = along(greedy, sizes)
         anchors += along(joint, sizes) if joint else []

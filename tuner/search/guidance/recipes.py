@@ -9,7 +9,7 @@ import numpy as np
 from tuner.data.dataset import Dataset
 from tuner.evaluation.metrics import Metric
 from tuner.evaluation.predictions import Predictions
-from tuner.search.guidance.anchors import Anchor, anchors_for
+from tuner.search.guidance.anchors import Anchor, anchors_for, searches_sizes
 from tuner.search.guidance.design import design_of, evened_weights
 from tuner.search.guidance.error import UserError, relative_log_loss
 from tuner.search.guidance.penalty import MaskPenalty, ParameterPenalty
@@ -72,7 +72,11 @@ class Guided:
             self._mask_penalty = MaskPenalty(self._anchors, effective_rows)
 
     def starts(self, seed: int) -> Sequence[np.ndarray]:
-        """Each starting point on the first anchor, the first on each other anchor, then scattered ones."""
+        """Each starting point on the first anchor, the first on each other anchor, then scattered ones.
+
+        A short list's anchors differ in kind, and a start that suits sums may miss products. So there the
+        other stated starts are tried on each anchor too.
+        """
         if not self._space.mask:
             return self._points
         n_parameters = len(self._space.axes)
@@ -81,6 +85,8 @@ class Guided:
         stated, own = values[:-1], values[-1]
         pairs = [(each, masks[0]) for each in stated] + [(values[0], mask) for mask in masks]
         pairs.append((own, masks[0]))
+        if searches_sizes(self._space.mask, self._space.n_features):
+            pairs += [(each, mask) for each in stated[1:] for mask in masks]
         random = np.random.default_rng(seed)
         for number in range(SCATTERED_STARTS):
             near = random.normal(masks[number % 2 % len(masks)], SCATTER).clip(0, 1)
