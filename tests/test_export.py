@@ -166,6 +166,9 @@ def test_a_users_module_travels_with_its_helpers_and_their_libraries(tuner_comma
     assert "statsmodels==" in Path("e/model/requirements.txt").read_text()
     assert yaml.safe_load(Path("e/model/MLmodel").read_text())["flavors"]["python_function"]["code"] == "code"
 
+    Path("own_ridge.py").write_text(Path("own_ridge.py").read_text().replace("return", "return 2 *"))
+    assert "has changed since" in tuner_command("export", "s", "--out", "edited", status=2).err
+
 
 def test_a_notebooks_class_pins_what_it_imports_late_and_what_our_estimator_in_it_needs():
     class Wrapping:

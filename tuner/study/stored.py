@@ -86,6 +86,7 @@ class Refitter:
 
     def fit(self, entry: Entry) -> tuple[ExportedModel, Needs]:
         dataset, header, families = self.dataset, self.header, self.families(entry)
+        self._require_the_tested_code(entry, families)
         recipe = self._recipe_for_today(_recipe(entry), families)
         with numerical_work():
             fitted = fit_recipe(recipe, dataset, header.seed, families)
@@ -116,6 +117,17 @@ class Refitter:
             profile={str(name): spread_of(column) for name, column in features.items()},
         )
         return ExportedModel(facts, fitted, seen_marks(features, dataset.about, facts.rows.settings)), needs
+
+    def _require_the_tested_code(self, entry: Entry, families: Mapping[str, Family]) -> None:
+        if self._is_format_1:
+            return
+        for member in _recipe(entry).members:
+            family, tested = families[member.model], self.header.entries[member.search].code
+            if family.is_users and family.code_fingerprint() != tested:
+                raise InputError(
+                    f"The code of {member.model} has changed since study {self.result.study!r} ran, so its "
+                    "estimate is of another model. Run the study again, or restore the code."
+                )
 
     @property
     def _is_format_1(self) -> bool:
