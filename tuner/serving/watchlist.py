@@ -140,7 +140,7 @@ def _reasons(model: ExportedModel, rows: pd.DataFrame, peers: pd.DataFrame, coun
 
     effects = contributions(measure, rows, peers)
     each = np.arange(len(rows))
-    columns: dict[str, np.ndarray] = {}
+    columns: dict[str, Any] = {}
     for number, feature in enumerate(np.argsort(-effects, axis=1, kind="stable").T[:count], start=1):
         effect = effects[each, feature]
         raises = effect > SMALLEST_SHARE * np.abs(effects).max(axis=1)
