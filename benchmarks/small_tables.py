@@ -18,6 +18,7 @@ import pandas as pd
 import tomli_w
 from common import SHARED, print_table
 from cpu_time import tuner_cpu_seconds
+from sklearn.datasets import make_classification, make_friedman1
 from sklearn.metrics import balanced_accuracy_score, log_loss, r2_score, roc_auc_score
 from sklearn.model_selection import train_test_split
 
@@ -39,13 +40,28 @@ TASKS = {
     "diabetes": ("diabetes", 220, "numbers"),
     "balance": ("balance", 200, "numbers"),
 }
+# Most of their features are noise. They run only when --tasks names them.
+SIMULATED = {
+    "simulated-clusters": ("clusters", 600, "stratified"),
+    "simulated-friedman": ("friedman", 400, "numbers"),
+}
 OURS = ("default", "no-outer-folds", "starts-alone")
 SCORES = ["auc", "balanced_accuracy", "log_loss", "r2", "cpu_seconds"]
 
 
+def simulated(table, seed):
+    if table == "clusters":
+        X, y = make_classification(
+            4000, 30, n_informative=5, n_clusters_per_class=3, flip_y=0.05, random_state=seed
+        )
+    else:
+        X, y = make_friedman1(4000, 15, noise=1.5, random_state=seed)
+    return pd.DataFrame(X).add_prefix("x").assign(y=y)
+
+
 def draw(tables, task, seed):
-    table, rows, how = TASKS[task]
-    frame = pd.read_parquet(tables / f"{table}.parquet")
+    table, rows, how = (TASKS | SIMULATED)[task]
+    frame = simulated(table, seed) if task in SIMULATED else pd.read_parquet(tables / f"{table}.parquet")
     if how == "balanced":
         train = frame.groupby("y").sample(rows // 2, random_state=seed).sample(frac=1, random_state=seed)
         return train, frame.drop(train.index)
@@ -121,7 +137,7 @@ def show(means):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
-    parser.add_argument("--tasks", nargs="+", default=list(TASKS), choices=TASKS)
+    parser.add_argument("--tasks", nargs="+", default=list(TASKS), choices=TASKS | SIMULATED)
     parser.add_argument("--ours", nargs="*", default=OURS, choices=OURS)
     parser.add_argument("--autogluon", help="a Python that has AutoGluon")
     parser.add_argument("--tables", type=Path, default=SHARED / "peers" / "tables")
