@@ -132,8 +132,7 @@ def test_a_real_table_gives_a_run_per_trial_and_an_export_for_a_new_process(
 )
 def test_init_then_run(tuner_command, shared_data, file, arguments, rows):
     tuner_command("init", shared_data / file, "--out", "s.toml", "--target", *arguments)
-    result = json.loads(
-        tuner_command("run", "s.toml", "--json", "--set", "search.trials=1", "--set", "baselines=[]").out
-    )
+    quick = ("search.trials=1", "baselines=[]", "validation.outer.kind=none", "validation.search_rows=500")
+    result = json.loads(tuner_command("run", "s.toml", "--json", *(f"--set={each}" for each in quick)).out)
     assert result["rows"] == rows
     assert not {"Bank Name", "name", "cik", "period_end"} & set(result["searches"][0]["features"])

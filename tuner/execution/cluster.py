@@ -101,7 +101,7 @@ class Cluster:
         except Halted:
             raise
         except Exception as error:
-            lost = isinstance(error, CancelledError) or self._client.status != "running"
+            lost = isinstance(error, CancelledError | OSError) or self._client.status != "running"
             problem = "was lost" if lost else f"could not run a fit ({type(error).__name__}: {error})"
             raise Halted(
                 f"The Dask scheduler at {self._address} {problem}. "
