@@ -10,13 +10,14 @@ from tuner.data.copies import first_of_copies
 from tuner.data.dataset import Dataset, is_constant_per_entity, target_frame
 from tuner.data.dependence import Evidence
 from tuner.data.features import Choice, as_features, choose_features, directions_of, plan_changes, plan_lags
-from tuner.data.groups import find_clusters, find_groups
+from tuner.data.groups import Clusters, find_clusters, find_groups
+from tuner.data.interpolated import find_interpolated
 from tuner.data.outcomes import Labeller
 from tuner.data.reshape import relayout
 from tuner.data.settings import DataSettings
 from tuner.data.sourcing import source_table
 from tuner.data.target import encode_target, typed_labels
-from tuner.errors import InputError, listing
+from tuner.errors import InputError, counted, listing
 from tuner.tables.reading import TableSource, as_pandas, is_frame
 from tuner.tables.table import Table
 
@@ -68,11 +69,19 @@ def assemble(settings: DataSettings, source: TableSource, folder: Path = Path())
     if not features.columns.is_unique:
         raise InputError(f"Two features are named {features.columns[features.columns.duplicated()][0]!r}.")
     features = as_features(features.loc[about.index])
+    if classes and settings.entity is None and "entity" not in about and "period" not in about:
+        made_up = find_interpolated(features, about["target"].to_numpy())
+        if made_up.any():
+            features, about = features[~made_up], about[~made_up]
+            notes.append(
+                f"Dropped {counted(int(made_up.sum()), 'row')} lying exactly between two others of their "
+                "class, as SMOTE makes them. To keep them, set entity = false."
+            )
 
     groups = find_groups(
         Evidence(features, target_frame(about, classes is not None)),
         pd.factorize(about["entity"], sort=True)[0] if "entity" in about else None,
-        labeller.frame.loc[about.index, clusters],
+        clusters.of(labeller.frame).loc[about.index],
         near=settings.entity is not False,
     )
     about = about if groups.codes is None else about.assign(group=groups.codes)
@@ -100,10 +109,12 @@ def assemble(settings: DataSettings, source: TableSource, folder: Path = Path())
 
 def _choose_columns(
     labeller: Labeller, table: Table, about: pd.DataFrame, is_classes: bool
-) -> tuple[Choice, list[str]]:
+) -> tuple[Choice, Clusters]:
     """The columns that are features, and those whose rows belong together."""
     settings, roles, frame = labeller.settings, labeller.roles, labeller.frame
     reserved = {settings.target, roles.entity, roles.time, settings.weight}
+    if settings.time_from:
+        reserved.add(settings.time_from.year)  # the quarter or month stays, as the season
     offered = [name for name in dict.fromkeys(settings.features or frame) if name not in settings.drop]
     if not settings.features:
         offered = [name for name in offered if name not in reserved or name == roles.stand_in]
@@ -113,7 +124,7 @@ def _choose_columns(
 
     about = about[first_of_copies(frame.loc[about.index])]
     used = frame.loc[about.index]
-    clusters = []
+    clusters = Clusters([])
     if settings.entity is not False:
         others = [name for name in frame if name not in reserved and name not in (settings.features or ())]
         entities = pd.factorize(about["entity"])[0] if "entity" in about else None
@@ -122,5 +133,5 @@ def _choose_columns(
         )
     hindsight = [label.loc[about.index] for label in labeller.hindsight]
     return choose_features(
-        used[offered], about, hindsight, is_classes, bool(settings.features), clusters
+        used[offered], about, hindsight, is_classes, bool(settings.features), clusters.columns
     ), clusters

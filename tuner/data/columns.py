@@ -65,11 +65,21 @@ class ColumnJudge:
         if self.periods is not None and column.is_calendar and column.is_constant_within(self.periods, 0.02):
             return PERIOD_NAMES
         if len(column) >= FEWEST_TO_JUDGE and column.kind != "fraction":
-            if self._names_entities(column):
+            if (column.kind == "text" or column.is_evenly_spaced) and self._is_one_per_entity(column):
                 return ENTITY_NAMES
             if self._names_rows(column):
                 return leak if leak and column.filled_share < 0.9 else ROW_IDS
         return leak
+
+    def why_maybe_an_id(self, column: Levels) -> str | None:
+        """The kind of id that whole numbers would be, where they may as well be amounts."""
+        if column.kind != "whole" or len(column) < FEWEST_TO_JUDGE:
+            return None
+        if self._is_one_per_entity(column):
+            return ENTITY_NAMES
+        low, high = column.values[0], column.values[-1]
+        same_width = low >= 10_000 and len(f"{low:.0f}") == len(f"{high:.0f}")
+        return ROW_IDS if same_width and column.rows_per_level == 1 else None
 
     def leak(self, column: Levels) -> str | None:
         outcomes = [self.target, *self.hindsight] if self.target else []
@@ -88,15 +98,10 @@ class ColumnJudge:
         ascending = bool((np.diff(column.codes[column.codes >= 0]) >= 0).all())
         if step < 1.5 or (step < 100 and ascending and column.rows_per_level < 1.02):
             return True
-        if column.rows_per_level > 1:
-            return False
         # Amounts that lie this close would coincide now and then.
-        if np.mean(np.diff(values) == 1) * len(values) >= 12:
-            return True
-        same_width = values[0] >= 10_000 and len(f"{values[0]:.0f}") == len(f"{values[-1]:.0f}")
-        return same_width and not self._bears_on_target(column)
+        return column.rows_per_level == 1 and bool(np.mean(np.diff(values) == 1) * len(values) >= 12)
 
-    def _names_entities(self, column: Levels) -> bool:
+    def _is_one_per_entity(self, column: Levels) -> bool:
         """Names repeat and change a little, so nearly one per entity is enough."""
         if self.entities is None:
             return False
@@ -105,12 +110,9 @@ class ColumnJudge:
         count = len(pd.unique(entities))
         if count > 0.9 * len(entities) or not 0.8 * count < len(column) < 1.5 * count:
             return False
-        if len(pd.unique(entities * len(column) + column.codes[known])) >= 1.2 * len(column):
-            return False
-        # A whole number that is fixed for each entity may also be an amount, such as its founding capital.
-        return column.kind == "text" or column.is_evenly_spaced or not self._bears_on_target(column)
+        return len(pd.unique(entities * len(column) + column.codes[known])) < 1.2 * len(column)
 
-    def _bears_on_target(self, column: Levels) -> bool:
+    def bears_on_target(self, column: Levels) -> bool:
         if self.target is None:
             return True
         return self.target.correlation(column) > 2.5 / np.sqrt(len(column))

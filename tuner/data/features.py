@@ -14,6 +14,7 @@ from tuner.data.settings import DataSettings
 from tuner.errors import InputError, listing, suggest
 
 SCREENED_ROWS = 50_000
+MOST_IDS = 3
 PARENT_IDS = "an id of rows that belong together"
 
 
@@ -51,6 +52,7 @@ def choose_features(
     screened = np.sort(np.random.default_rng(0).permutation(len(about))[:SCREENED_ROWS])
     screen = judge_of(screened) if len(about) > SCREENED_ROWS else None
     names, strong, reasons = [], [], defaultdict(list)
+    doubtful = []
     for name, column in offered.items():
         # Sorting a long column of fractions is slow, and a part of it shows whether that is needed.
         judged_by, levels = judge, None
@@ -70,6 +72,14 @@ def choose_features(
             strong.append(levels.name)
         if are_listed or not reason:
             names.append(levels.name)
+        if not (are_listed or reason) and (kind := judged_by.why_maybe_an_id(levels)):
+            doubtful.append((kind, levels))
+    # A table has few ids. To ask the target about many columns would select features on the test rows.
+    if len(doubtful) <= MOST_IDS:
+        for kind, levels in doubtful:
+            if not judge.bears_on_target(levels):
+                reasons[kind].append(levels.name)
+                names.remove(levels.name)
 
     verdict = "Kept because `features` lists them" if are_listed else "Not features"
     notes = [f"{verdict} ({why}): {listing(columns)}." for why, columns in reasons.items()]

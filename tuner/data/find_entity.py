@@ -65,7 +65,7 @@ def entity_of_pair(candidates: list[Levels], evidence: Evidence) -> Levels | Non
             ):
                 keyed.append((strength, levels, other))
     for _, levels, other in sorted(keyed, key=lambda triple: -triple[0]):
-        enough = len(levels) >= FEWEST_LEVELS or _features_persist(levels, evidence)
+        enough = len(levels) >= FEWEST_LEVELS or features_persist(levels, evidence)
         if enough and _outranks(levels, other, evidence) and not _is_measure(levels, evidence):
             return None if _is_part_of_year(levels, evidence) else levels
     return None
@@ -115,7 +115,7 @@ def has_alike_rows(levels: Levels, evidence: Evidence) -> bool:
     return target >= 0.15 and bool(recognisable.any())
 
 
-def _features_persist(levels: Levels, evidence: Evidence) -> bool:
+def features_persist(levels: Levels, evidence: Evidence) -> bool:
     return bool(evidence.of_features(levels).mean() >= 0.2)
 
 
@@ -135,7 +135,7 @@ def _is_part_of_year(levels: Levels, evidence: Evidence) -> bool:
         return False
     if levels.kind == "text":
         return all(read_period(f"2000 {value}") for value in levels.values)
-    return list(levels.values) == list(range(1, len(levels) + 1)) and not _features_persist(levels, evidence)
+    return list(levels.values) == list(range(1, len(levels) + 1)) and not features_persist(levels, evidence)
 
 
 def _is_measure(levels: Levels, evidence: Evidence) -> bool:
@@ -144,4 +144,4 @@ def _is_measure(levels: Levels, evidence: Evidence) -> bool:
         return False
     plain = evidence.of_target(levels, ordered=False)
     smooth = 0.05 < plain < 0.98 and evidence.of_target(levels) < plain / 5
-    return smooth and not _features_persist(levels, evidence)
+    return smooth and not features_persist(levels, evidence)

@@ -8,6 +8,7 @@ import pandas as pd
 from tuner.data.copies import find_copies
 from tuner.data.dependence import Evidence
 from tuner.data.find_entity import LARGEST_LEVEL, MANY_LEVELS, could_be_entity, has_alike_rows
+from tuner.data.hidden_ids import find_hidden_id
 from tuner.data.levels import Levels
 from tuner.data.near_copies import MOST_ROWS, find_near_copies
 from tuner.data.roles import shortlist
@@ -20,16 +21,27 @@ class Groups(NamedTuple):
     notes: list[str]
 
 
-def find_clusters(frame: pd.DataFrame, evidence: Evidence, entities: np.ndarray | None) -> list[str]:
+class Clusters(NamedTuple):
+    columns: list[str]
+    hidden_id: pd.Series | None = None  # a code for each row, named by what it was made from
+
+    def of(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """What the rows of `frame` have in common, under the names that a note gives it."""
+        shared = frame[self.columns].rename(columns=repr)
+        return shared if self.hidden_id is None else shared.join(self.hidden_id)
+
+
+def find_clusters(frame: pd.DataFrame, evidence: Evidence, entities: np.ndarray | None) -> Clusters:
     """The columns of `frame`, other than the entity, whose rows belong together.
 
     With an entity, that is a parent whose members share their target, such as the bank of a branch.
-    Without, it is an id with too many blanks to be the entity, or a fraction that stands for a lost id.
+    Without, it is an id with too many blanks to be the entity, a fraction that stands for a lost id,
+    or an id that no one column holds.
     """
     if entities is None:
         candidates = shortlist(frame, evidence)
         labelled = {len(levels) for levels in candidates if could_be_entity(levels)}
-        return [
+        columns = [
             levels.name
             for levels in candidates
             if not could_be_entity(levels)
@@ -39,6 +51,9 @@ def find_clusters(frame: pd.DataFrame, evidence: Evidence, entities: np.ndarray 
             and evidence.of_target(levels) >= 0.15
             and ((levels.kind == "fraction" and levels.counts.min() >= 5) or has_alike_rows(levels, evidence))
         ]
+        if columns or (hidden := find_hidden_id(candidates, evidence)) is None:
+            return Clusters(columns)
+        return Clusters([], pd.Series(hidden.codes, frame.index, name=hidden.name).where(hidden.codes >= 0))
     first = np.unique(entities, return_index=True)[1]
     means = pd.DataFrame(np.column_stack(evidence.outcomes)).groupby(entities).mean()
     members = Evidence(evidence.features.iloc[first], means)
@@ -49,7 +64,7 @@ def find_clusters(frame: pd.DataFrame, evidence: Evidence, entities: np.ndarray 
         and members.of_target(levels) >= 0.7
         and has_alike_rows(levels, members)
     ]
-    return [name for name in parents if Levels.of(frame[name]).is_constant_within(entities, 0.05)]
+    return Clusters([name for name in parents if Levels.of(frame[name]).is_constant_within(entities, 0.05)])
 
 
 def find_groups(
@@ -69,7 +84,7 @@ def find_groups(
 
     for levels in (Levels.of(column) for _, column in clusters.items()):
         if _joined(codes, _links(levels.codes)).max() < codes.max():
-            join(_links(levels.codes), f"Rows with the same {levels.name!r} are alike, and stay in one fold.")
+            join(_links(levels.codes), f"Rows with the same {levels.name} are alike, and stay in one fold.")
     if (copies := find_copies(evidence.features, evidence)) is not None:
         repeats = len(copies) - len(pd.unique(copies))
         join(_links(copies), f"Rows that repeat another row's features stay in its fold: {repeats:,}.")

@@ -39,6 +39,12 @@ class Outcome:
     def _ranks(self) -> np.ndarray:
         return ranks(self.values)
 
+    @cached_property
+    def _as_usual_or_not(self) -> "Outcome | None":
+        """Whether a number has its commonest value, such as a loss of 0, if many rows have."""
+        usual = self._codes == self._counts.argmax()
+        return Outcome(pd.Series(usual), is_classes=True) if usual.mean() >= 0.2 else None
+
     def is_copied_by(self, column: Levels) -> bool:
         """The same classes under other labels, or the same numbers in other units."""
         known = column.codes >= 0
@@ -57,16 +63,20 @@ class Outcome:
             return None
         if self.is_copied_by(column):
             return COPY
-        if not self.is_classes:
-            return CATEGORIES if column.kind == "text" and self._is_banded_by(column) else None
         blank = column.codes < 0
+        if not self.is_classes:
+            if blank.any() and self._as_usual_or_not and self._as_usual_or_not._is_marked_by(blank):
+                return BLANKS
+            return CATEGORIES if column.kind == "text" and self._is_banded_by(column) else None
         if blank.any() and self._is_marked_by(blank):
             return BLANKS
-        if column.kind == "text" or (len(column) <= MOST_CODES and not self._is_scale(column)):
-            return CATEGORIES if self._is_reproduced_by(column.codes + 1) else None
-        # One value, such as 0 or -999, may have been written for "does not apply".
+        is_category = column.kind == "text" or (len(column) <= MOST_CODES and not self._is_scale(column))
+        if is_category and self._is_reproduced_by(column.codes + 1):
+            return CATEGORIES
+        # One value, such as 0, -999 or "none", may have been written for "does not apply".
         filler = blank | (column.codes == column.counts.argmax())
-        return BLANKS if len(column) > MOST_CODES and self._is_reproduced_by(filler.astype(int)) else None
+        may_be_filled = len(column) > MOST_CODES or _commonest_lies_apart(column)
+        return BLANKS if may_be_filled and self._is_reproduced_by(filler.astype(int)) else None
 
     def correlation(self, column: Levels) -> float:
         """The size of the rank correlation with a column of numbers, where that is filled."""
@@ -119,7 +129,9 @@ class Outcome:
                 strays, rest = side.sum() - inside, len(blank) - size
                 if _few_are_wrong(strays + size - inside, np.array([size, rest])) and inside > 2:
                     return True
-                if size <= rest and inside >= max(size / 2, FEWEST_IN_CLASS) and strays <= 0.02 * inside:
+                most_of_it = inside >= max(size / 2, FEWEST_IN_CLASS) and strays <= 0.05 * inside
+                part_of_it = inside >= max(size / 4, 3 * FEWEST_IN_CLASS) and strays <= 0.02 * inside
+                if size <= rest and (most_of_it or part_of_it):
                     return True
         return False
 
@@ -157,6 +169,15 @@ def _few_are_wrong(wrong: int, class_sizes: np.ndarray) -> bool:
     return bool(
         wrong <= min(max(1, MOST_WRONG_ROWS * rows), MOST_WRONG_OF_GUESSING * (rows - class_sizes.max()))
     )
+
+
+def _commonest_lies_apart(column: Levels) -> bool:
+    """Whether the commonest number is far from the rest, as 0 or 9999 is from years."""
+    if not column.is_number or len(column) < 3:
+        return False
+    values = column.values.to_numpy(float)
+    others = np.delete(values, column.counts.argmax())
+    return bool(np.ptp(values) > 5 * np.ptp(others))
 
 
 def _ranks_of(column: Levels) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Rows that nearly repeat each other, as those of one bank do in a panel that has lost its ids."""
 
 import numpy as np
+import pandas as pd
 
 from tuner.data.dependence import Evidence, ranks
 
@@ -19,13 +20,13 @@ def find_near_copies(evidence: Evidence) -> tuple[np.ndarray, np.ndarray] | None
     features = evidence.features
     if not NEIGHBOURS <= len(features) <= MOST_ROWS:
         return None
-    names = features.select_dtypes("number").columns[: 2 * MOST_MEASURES]
-    measures = [name for name in names if features[name].iloc[:1000].nunique() > 20][:MOST_MEASURES]
+    measures = measures_of(features)
     if len(measures) < FEWEST_MEASURES:
         return None
     points = ndtri(np.column_stack([ranks(features[name]) for name in measures]))
     probes = np.random.default_rng(0).permutation(len(points))[:PROBED_ROWS]
-    neighbours, distances = _nearest(points, probes)
+    count = min(NEIGHBOURS, len(points) // 4)
+    neighbours, distances = nearest(points, probes, count)
     near = _before_last_jump(distances)
     clustered = np.flatnonzero(near)
     if len(clustered) < 0.15 * len(probes):
@@ -36,10 +37,16 @@ def find_near_copies(evidence: Evidence) -> tuple[np.ndarray, np.ndarray] | None
 
     # Where clusters lie close there is no jump, so the usual width of one counts too.
     width = np.quantile(distances[clustered, near[clustered] - 1], 0.6)
-    neighbours, distances = _nearest(points, np.arange(len(points)))
+    neighbours, distances = nearest(points, np.arange(len(points)), count)
     before_jump = np.arange(distances.shape[1]) < _before_last_jump(distances)[:, None]
     row, place = np.nonzero(before_jump | (distances <= width))
     return row, neighbours[row, place]
+
+
+def measures_of(features: pd.DataFrame) -> list[str]:
+    """The first numeric columns that have many values."""
+    names = features.select_dtypes("number").columns[: 2 * MOST_MEASURES]
+    return [name for name in names if features[name].iloc[:1000].nunique() > 20][:MOST_MEASURES]
 
 
 def _is_shared(outcome: np.ndarray, rows: np.ndarray, inside: np.ndarray, outside: np.ndarray) -> bool:
@@ -48,18 +55,17 @@ def _is_shared(outcome: np.ndarray, rows: np.ndarray, inside: np.ndarray, outsid
     return bool(gain.mean() > max(4 * gain.std() / np.sqrt(len(gain)), 0.5 * outcome.var()))
 
 
-def _nearest(points: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def nearest(points: np.ndarray, rows: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """The rows' neighbours, nearest first, and their distances."""
     from scipy.spatial.distance import cdist
 
-    count = min(NEIGHBOURS, len(points) // 4)
     neighbours, distances = [], []
     for chunk in np.array_split(rows, 1 + len(rows) * len(points) // 2_000_000):
         between = cdist(points[chunk], points)
         between[np.arange(len(chunk)), chunk] = np.inf
-        nearest = np.argpartition(between, count, axis=1)[:, :count]
-        found = np.take_along_axis(between, nearest, axis=1)
-        neighbours.append(np.take_along_axis(nearest, found.argsort(axis=1), axis=1))
+        closest = np.argpartition(between, count, axis=1)[:, :count]
+        found = np.take_along_axis(between, closest, axis=1)
+        neighbours.append(np.take_along_axis(closest, found.argsort(axis=1), axis=1))
         distances.append(np.sort(found, axis=1))
     return np.concatenate(neighbours), np.concatenate(distances).clip(1e-6)
 

@@ -107,7 +107,8 @@ class RowReader:
             table = replace(table, frame=table.frame.assign(**unified))
         table = relayout(table, settings, entity=entity, time=time)
         frame = table.frame
-        needed = [*columns, *(filter(None, (entity, time)) if schema.derived else ())]
+        dating = settings.time_from.columns if settings.time_from and time not in frame else [time]
+        needed = [*columns, *(filter(None, (entity, *dating)) if schema.derived else ())]
         if absent := [name for name in needed if name not in frame]:
             others = frame.columns.difference(columns)
             raise InputError(f"The table lacks {listing(map(repr, absent))}. {suggest(absent[0], others)}")

@@ -12,12 +12,33 @@ Value = bool | int | float | str | date
 Condition = Value | tuple[Value, ...] | dict[Literal["low", "high"], Value]
 
 
+class PeriodParts(BaseModel):
+    """The two columns in which a period is written."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    year: str
+    quarter: str | None = None
+    month: str | None = None
+
+    @property
+    def columns(self) -> list[str]:
+        return [name for name in (self.year, self.quarter, self.month) if name]
+
+    @model_validator(mode="after")
+    def _need_two_columns(self) -> Self:
+        if len(set(self.columns)) != 2 or (self.quarter and self.month):
+            raise ValueError("give the column of years, and that of either quarters or months")
+        return self
+
+
 class ReshapeOptions(BaseModel):
     """The steps from a table as published to one row per entity and period."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     periods_as_columns: bool = False
+    time_from: PeriodParts | None = None  # makes the column of periods
     indicator: str | None = None  # the column that says which indicator a row holds
     value: str = "value"  # the column of that indicator's values
     rename: dict[str, str] = {}

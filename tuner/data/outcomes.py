@@ -158,25 +158,21 @@ class Labeller:
 
     def _settle_look_ahead(self) -> None:
         settings, roles = self.settings, self.roles
-        if (
-            settings.index
-            or not (settings.time and roles.is_key)
-            or self.frame[settings.target].nunique() != 2
-        ):
+        if settings.index or not roles.time or roles.stand_in or self.frame[settings.target].nunique() != 2:
             return
+        assert self.periods
         label = self.frame[settings.target]
         entities = pd.factorize(self.frame[roles.entity])[0] if roles.entity else np.zeros(len(label), int)
-        if settings.known_after is None and (
-            window := find_window(entities, self.panel.periods.ordinals, label)
-        ):
+        if settings.known_after is None and (window := find_window(entities, self.periods.ordinals, label)):
             self.known_after, self.settings = window, settings.model_copy(update={"known_after": window})
             self.notes.append(
                 f"{settings.target!r} marks the periods before an event, so it is taken to be known "
-                f"{counted(window, self.panel.periods.frequency)} later. If not, set known_after."
+                f"{counted(window, self.periods.frequency)} later. If not, set known_after."
             )
         if self.known_after and roles.entity:
             rarer = label.value_counts().index[-1]
             self.hindsight.append((label == rarer).groupby(entities).transform("any"))
+        if self.known_after and roles.entity and roles.is_key:
             for lag in range(1, min(self.known_after, MOST_LAGS_SOUGHT + 1)):  # that the user made
                 self.hindsight.append(self.panel.shifted([settings.target], -lag)[settings.target] == rarer)
 

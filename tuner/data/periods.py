@@ -8,6 +8,7 @@ from datetime import date, timedelta
 import numpy as np
 import pandas as pd
 
+from tuner.data.options import PeriodParts
 from tuner.errors import InputError, suggest
 from tuner.tables.dates import settle_day_first
 from tuner.tables.spellings import MONTHS_IN, Stretch, are_fiscal_years, fiscal_year, read_period
@@ -73,6 +74,19 @@ def parse_periods(
         if values.name is None:
             raise
         raise InputError(f"Column {values.name!r}: {error}") from None
+
+
+def joined_periods(frame: pd.DataFrame, parts: PeriodParts) -> pd.Series:
+    """Text such as 2008Q1 or 2008M3 from the two columns; blank where either is."""
+    pairs = frame[parts.columns].dropna().groupby(parts.columns)
+    letter = "Q" if parts.quarter else "M"
+    written = [(_written(year), _written(part)) for year, part in pairs.size().index]
+    texts = pd.Index(
+        [f"{year}{letter}{int(part)}" if part.isdecimal() else f"{year} {part}" for year, part in written],
+        dtype="str",
+    )
+    codes = pairs.ngroup()
+    return pd.Series(texts.take(codes), codes.index).reindex(frame.index)
 
 
 def _parse_periods(
@@ -144,8 +158,8 @@ def _spacing(days: list[date], codes: np.ndarray, entities: pd.Series | np.ndarr
     gaps = np.diff(np.unique(numbers))
     if entities is not None:
         stride = 2 * date.max.toordinal()
-        within = np.diff(np.unique(pd.factorize(entities)[0] * stride + numbers[codes]))
-        within = within[within < stride // 2]
+        within = np.diff(np.sort(pd.factorize(entities)[0] * stride + numbers[codes]))
+        within = within[(within > 0) & (within < stride // 2)]
         gaps = within if len(within) else gaps
     if not len(gaps):
         return _frequency_ending_on(days[0])

@@ -16,6 +16,7 @@ from tuner.data.layout import (
     stack_periods,
 )
 from tuner.data.options import TableOptions
+from tuner.data.periods import joined_periods
 from tuner.errors import InputError, counted, listing, suggest
 from tuner.tables.reading import read_table
 from tuner.tables.schema import TableSchema
@@ -26,7 +27,7 @@ from tuner.tables.table import Table
 def relayout(table: Table, options: TableOptions, *, entity: str | None, time: str | None) -> Table:
     """The layout and rename steps alone, for a file to predict. A panel passes through."""
     table = rename_columns(table, options.rename)
-    table = _stack(table, options, time)
+    table = _stack(_join_period(table, options, time), options, time)
     if options.indicator_column in table.frame:
         # Filters on the series, such as its unit, choose between rows that would otherwise clash.
         keys = [key for key in (entity, time) if key in table.frame]
@@ -47,7 +48,9 @@ def reshape(
 ) -> Table:
     """Apply every reshaping setting. `columns` count for `max_missing` and `complete_rows`."""
     table = rename_columns(table, options.rename)
-    table = _stack(table, options, time)
+    for name in options.time_from.columns if options.time_from else ():
+        require_column(table, name, "time_from")
+    table = _stack(_join_period(table, options, time), options, time)
     filters = list(options.filter)
     if options.indicator is not None and not _is_spread(table, options):
         for name in [name for name in filters if name in table.frame]:
@@ -86,6 +89,14 @@ def _check_renames(table: Table, options: TableOptions, used: Sequence[str | Non
 def _is_spread(table: Table, options: TableOptions) -> bool:
     """Whether the table is a panel already, as when one study serves a portal's file and a tidy one."""
     return options.indicator_column not in table.frame and options.value not in table.frame
+
+
+def _join_period(table: Table, options: TableOptions, time: str | None) -> Table:
+    """Make the column of periods from its parts. Rows to predict may lack them."""
+    parts = options.time_from
+    if parts is None or time is None or not all(name in table.frame for name in parts.columns):
+        return table
+    return replace(table, frame=table.frame.assign(**{time: joined_periods(table.frame, parts)}))
 
 
 def _stack(table: Table, options: TableOptions, time: str | None) -> Table:

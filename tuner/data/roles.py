@@ -106,7 +106,7 @@ def find_roles(frame: pd.DataFrame, settings: DataSettings) -> Roles:
 
 def shortlist(frame: pd.DataFrame, evidence: Evidence) -> list[Levels]:
     """The columns that could have a role, in the table's order. Of very many, the likeliest."""
-    candidates = [Levels.of(column) for _, column in frame.items() if not _is_continuous(column)]
+    candidates = [Levels.of(column) for _, column in frame.items() if not is_continuous(column)]
     candidates = [levels for levels in candidates if len(levels) > 1]
     if len(candidates) <= MOST_CANDIDATES:
         return candidates
@@ -124,7 +124,7 @@ def shortlist(frame: pd.DataFrame, evidence: Evidence) -> list[Levels]:
     return [levels for levels in candidates if levels in kept]
 
 
-def _is_continuous(column: pd.Series) -> bool:
+def is_continuous(column: pd.Series) -> bool:
     """Whether a column of fractions seldom repeats a value and is no counter, judged on a part of it."""
     if kind_of(column) != "fraction":
         return False

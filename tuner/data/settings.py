@@ -111,6 +111,8 @@ class DataSettings(TableOptions):
             raise ValueError("give path or builtin, not both")
         if len(set(roles)) < len(roles):
             raise ValueError("target, entity, time and weight must be different columns")
+        if self.time_from and (not self.time or self.time in self.time_from.columns):
+            raise ValueError("time_from needs `time`, a name for the new column of periods")
         if self.target in (self.features or ()):
             raise ValueError("the target cannot be a feature; `lags` adds its past values")
         if both := set(self.increasing) & set(self.decreasing):

@@ -9,6 +9,7 @@ from tuner.data.levels import Levels
 from tuner.data.reshape import relayout, reshape
 from tuner.data.roles import Roles, find_roles
 from tuner.data.settings import DataSettings
+from tuner.data.split_period import with_period_of_two_columns
 from tuner.errors import InputError, counted
 from tuner.tables.reading import TableSource, read_table
 from tuner.tables.table import Table
@@ -41,7 +42,10 @@ def source_table(stated: DataSettings, source: TableSource) -> Sourced:
     if stated.entity is None or stated.time is None:
         table = _shaped_without_roles(as_read, stated)
         _require_named_columns(table, stated, lagged)
-        roles = find_roles(table.frame, stated)
+        if dated := with_period_of_two_columns(table.frame, stated):
+            stated, roles = dated
+        else:
+            roles = find_roles(table.frame, stated)
         if roles.entity and table.frame[roles.entity].dtype != "str":  # an id is kept as it is written
             as_read = read_for(
                 stated.model_copy(update={"entity": roles.entity}), source, [*named, *stated.drop]

@@ -1,5 +1,6 @@
 """What kind of target a column is, and its values as floats or as class codes."""
 
+import re
 from typing import Any, Literal
 
 import numpy as np
@@ -15,6 +16,7 @@ MOST_CLASSES = 100
 MOST_NUMBERED_CLASSES = 10
 FEWEST_IN_CLASS = 5  # one for each fold
 THIN_TAIL = 0.02  # of the rows
+ADVERSE = re.compile("bad|bankrupt|default|distress|fail|fraud|insolvent", re.IGNORECASE)
 
 
 def class_text(label: object) -> str:
@@ -130,6 +132,8 @@ def encode_as(about: pd.DataFrame, facts: DatasetFacts) -> pd.DataFrame:
 
 def _first_is_positive(is_first: pd.Series, classes: list[Any], settings: DataSettings) -> bool:
     if settings.positive is None:
+        if is_first.mean() == 0.5:  # a matched sample has no rarer class
+            return bool(ADVERSE.match(str(classes[0])))
         return bool(is_first.mean() < 0.5)
     labels, wanted = [str(label).casefold() for label in classes], str(settings.positive)
     if wanted.casefold() not in labels:
