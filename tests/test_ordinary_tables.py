@@ -88,6 +88,16 @@ def test_an_id_that_no_one_column_holds_keeps_its_rows_together(random, hide):
     assert are_apart(who.to_numpy(), validation.outer_splits)
 
 
+@pytest.mark.parametrize("decimals", [1, 6])
+def test_a_country_s_growth_in_a_panel_of_banks_keeps_periods_apart(random, decimals):
+    frame = panel(random, 120, 12)
+    cell = (frame["who"] % 10, pd.factorize(frame["when"])[0])
+    in_crisis = random.permuted(np.tile(np.arange(10) < 4, (12, 1)), axis=1).T  # as many in each year
+    frame["y"] = (random.random(len(frame)) < np.where(in_crisis, 0.8, 0.05)[cell]).astype(int)
+    assert not planned(frame)[1].by_period
+    assert planned(frame.assign(growth=random.normal(size=(10, 12)).round(decimals)[cell]))[1].by_period
+
+
 def test_two_categories_that_act_together_are_no_id(random):
     one, other = random.integers(0, 8, (2, 800))
     frame = firms(random, 800).assign(one=one, other=other, y=(one + other) % 2)

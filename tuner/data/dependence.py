@@ -103,6 +103,22 @@ def has_shocks(periods: np.ndarray, outcomes: list[np.ndarray]) -> bool:
     return False
 
 
+def marks_local_shocks(column: Levels, periods: np.ndarray, outcomes: list[np.ndarray]) -> bool:
+    """Whether equal values tend to be of one period and to share the outcome, as a country's growth does."""
+    known = column.codes >= 0
+    periods = periods[known]
+    cells = pd.factorize(column.codes[known] * (periods.max() + 1) + periods)[0]
+    by_chance = pairs_in(column.counts) * pairs_in(np.bincount(periods)) / pairs_in(np.array([len(periods)]))
+    if pairs_in(np.bincount(cells)) < 1.5 * by_chance:
+        return False
+    return any(persistence(cells, outcome[known]) > 0 for outcome in outcomes)
+
+
+def pairs_in(counts: np.ndarray) -> float:
+    """How many pairs of rows lie in one group, given the groups' sizes."""
+    return float(np.sum(counts * (counts - 1.0)) / 2)
+
+
 def _binnings(periods: np.ndarray) -> list[np.ndarray]:
     """Each row's period counted from 0, and then its stretch of periods."""
     distinct, place = np.unique(periods, return_inverse=True)

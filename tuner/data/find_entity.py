@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tuner.data.dependence import Evidence
+from tuner.data.dependence import Evidence, pairs_in
 from tuner.data.levels import Levels
 from tuner.tables.spellings import read_period
 
@@ -22,15 +22,11 @@ def key_strength(one: np.ndarray, other: np.ndarray) -> float:
     one, other = one[known], other[known]
     if len(one) < 2:
         return 0.0
-    expected = _pairs(np.bincount(one)) * _pairs(np.bincount(other)) / _pairs(np.array([len(one)]))
+    expected = pairs_in(np.bincount(one)) * pairs_in(np.bincount(other)) / pairs_in(np.array([len(one)]))
     if expected < 1:
         return 0.0
     both = np.unique(one * (other.max() + 1) + other, return_counts=True)[1]
-    return expected - CLASH_PENALTY * _pairs(both)
-
-
-def _pairs(counts: np.ndarray) -> float:
-    return float(np.sum(counts * (counts - 1.0)) / 2)
+    return expected - CLASH_PENALTY * pairs_in(both)
 
 
 def could_be_entity(levels: Levels) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from tuner.data.dataset import Dataset, target_frame
-from tuner.data.dependence import moves_with, outcome_columns
+from tuner.data.dependence import marks_local_shocks, moves_with, outcome_columns
 from tuner.data.forward import Timeline
 from tuner.data.levels import Levels
 from tuner.data.settings import SplitKind, SplitSettings, ValidationSettings
@@ -174,18 +174,22 @@ def _safe_kind(dataset: Dataset) -> tuple[SplitKind, str | None]:
 
 def _why_periods_matter(dataset: Dataset, periods: np.ndarray) -> str | None:
     """Folds that share periods would let a model learn each period's level from the other entities."""
-    if moves_with(periods, outcome_columns(target_frame(dataset.about, dataset.classes is not None))):
+    outcomes = outcome_columns(target_frame(dataset.about, dataset.classes is not None))
+    if moves_with(periods, outcomes):
         return "The target moves with the period"
     if dataset.target_is_constant_per_entity:
         return None
     rows = np.sort(np.random.default_rng(0).permutation(len(periods))[:PROBED_ROWS])
     codes = pd.factorize(periods[rows])[0]
+    outcomes = [outcome[rows] for outcome in outcomes]
     for name, column in dataset.features.iloc[rows].items():
-        if column.nunique() <= 1.1 * (codes.max() + 1):
-            levels = Levels.of(column)
-            varies = len(levels) > 1 and levels.counts.max() < 0.95 * levels.counts.sum()
-            if varies and levels.rows_per_level >= 2 and levels.is_constant_within(codes, 0.02):
-                return f"{name!r} is the same for all entities in a period"
+        if not 1 < column.nunique() <= column.count() / 2:
+            continue
+        levels = Levels.of(column)
+        if levels.counts.max() < 0.95 * levels.counts.sum() and levels.is_constant_within(codes, 0.02):
+            return f"{name!r} is the same for all entities in a period"
+        if marks_local_shocks(levels, codes, outcomes):
+            return f"Entities that share {name!r} in a period tend to share the target"
     return None
 
 
