@@ -227,3 +227,20 @@ def test_a_tuned_trial_needs_more_evidence_than_a_starting_point():
     goal = goal_of(table(truth, classes=None), "rmse")
     first, second = recipe_of_blend([tuned._replace(origin="tuned"), start], goal).members
     assert first.params == start.config.params and first.weight > 2 * second.weight
+
+
+@pytest.mark.parametrize(
+    ("across", "within", "has_skill"), [(0.25, 0, False), (2.0, 0, True), (0.25, 0.4, True)]
+)
+def test_a_score_for_each_period_needs_skill_that_so_few_periods_show(across, within, has_skill):
+    random = np.random.default_rng(0)
+    period = np.repeat(np.arange(8), 500)
+    growth, shock = np.tile([1, -1], 4)[period], np.tile([1, 1, -1, -1], 2)[period]
+    own = random.normal(size=ROWS)
+    target = (random.random(ROWS) < expit(across * growth + shock + within * own)).astype(int)
+    about = pd.DataFrame({"target": target, "period": period})
+    dataset = Dataset(pd.DataFrame({"x": growth}), about, "y", [0, 1], frequency="step")
+    model = contender(of_margin(growth + 0.3 * own))
+    labels, chances = answers(recipe_of_one(model, goal_of(dataset)), [model])
+    assert labels.any() == has_skill
+    assert np.allclose(chances[:, 1], target.mean(), atol=0.005) != has_skill

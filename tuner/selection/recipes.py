@@ -7,10 +7,18 @@ import numpy as np
 
 from tuner.errors import InputError
 from tuner.results import Calibration, Member, Recipe
-from tuner.selection.calibration import calibrate, fit_scaling, logits, rescaled, smoothed_targets
+from tuner.selection.calibration import (
+    FLATTEST_SLOPE,
+    calibrate,
+    fit_scaling,
+    logits,
+    rescaled,
+    smoothed_targets,
+)
 from tuner.selection.combining import combine
-from tuner.selection.cutoffs import at_cutoff, class_weights_for
+from tuner.selection.cutoffs import AT_THE_BASE_RATE, at_cutoff, class_weights_for
 from tuner.selection.goal import Contender, Goal
+from tuner.selection.luck import is_luck_of_periods
 from tuner.selection.weighting import blend_weights, log_loss_of, squared_loss_of
 
 INTERVAL_LEVEL = 0.9
@@ -134,22 +142,33 @@ def _finished(members: list[Member], contenders: list[Contender], goal: Goal, ow
     if not goal.dataset.n_classes:
         return Recipe(members=members, interval=_interval(goal.truth - outputs.prediction, goal.weights))
 
+    has_no_skill = not own_labels and is_luck_of_periods(goal.held_out.beside(outputs))
+    if has_no_skill:
+        shares = smoothed_targets(goal.truth, goal.dataset.n_classes, goal.weights).sum(axis=1)
+        members = _rescaled(members, FLATTEST_SLOPE, np.log(shares))
+        outputs = combine(Recipe(members=members), [contender.outputs for contender in contenders])
     shift = _base_rate_shift(goal)
-    members = [
-        member.model_copy(update={"calibration": rescaled(member.calibration, 1.0, shift)})
-        for member in members
-        if member.calibration
-    ]
+    members = _rescaled(members, 1.0, shift)
     if (costs := goal.metric.costs) is not None:
         cutoff = costs.false_alarm / (costs.false_alarm + costs.miss)
         class_weights = at_cutoff(cutoff, goal.dataset.positive)
     elif own_labels:
         return Recipe(members=members)
+    elif has_no_skill and goal.metric.name in AT_THE_BASE_RATE:  # a cut-off there would flag at random
+        class_weights = at_cutoff(1.0, goal.dataset.positive)
     else:
         # The metric is taken on the table's own rows, so its cut-off moves along with the probabilities.
         class_weights = class_weights_for(goal.metric, goal.held_out.beside(outputs), goal.weights)
         class_weights = class_weights * np.exp(-shift)
     return Recipe(members=members, class_weights=(class_weights / class_weights.sum()).tolist())
+
+
+def _rescaled(members: list[Member], slope: float, intercepts: np.ndarray) -> list[Member]:
+    return [
+        member.model_copy(update={"calibration": rescaled(member.calibration, slope, intercepts)})
+        for member in members
+        if member.calibration
+    ]
 
 
 def _base_rate_shift(goal: Goal) -> np.ndarray:
