@@ -112,7 +112,7 @@ def test_features_that_only_identify_the_bank_score_at_chance(tmp_path):
     random = np.random.default_rng(0)
     banks = pd.DataFrame(random.normal(size=(200, 5))).add_prefix("x").assign(bank=range(200))
     frame = banks.assign(failed=random.integers(2, size=200)).loc[np.repeat(range(200), 4)]
-    frame = frame.assign(x0=frame.x0 + random.normal(0, 0.01, len(frame)))
+    frame[["x0", "x1"]] += random.normal(0, 0.01, (len(frame), 2))  # so that rows are no copies
     honest = tuner.run(study(data={"entity": "bank"}, baselines=["forest"]), frame, store=tmp_path).table
     leaky = tuner.run(
         study(data={"entity": False, "drop": ["bank"]}, baselines=["forest"]), frame, store=tmp_path
