@@ -158,3 +158,9 @@ def test_many_amounts_that_look_like_ids_are_not_selected_by_the_target(random):
 @pytest.mark.parametrize(("event", "other"), [("failed", "ok"), ("Bankrupt", "Non-bankrupt"), ("yes", "no")])
 def test_a_matched_sample_has_its_event_as_the_positive_class(random, event, other):
     assert planned(firms(random).assign(y=[event, other] * 200))[0].dataset.classes == [other, event]
+
+
+def test_an_id_that_is_said_to_be_no_entity_does_not_become_the_period(random):
+    frame = panel(random, period=None)
+    frame["r0"] = frame.groupby("who")["r0"].transform("first")
+    assert planned(frame, entity=False)[0].dataset.periods is None

@@ -151,6 +151,7 @@ def _counter_of_shocks(candidates: list[Levels], evidence: Evidence) -> PeriodCo
             and len(levels) >= FEWEST_LABELS
             and any(_swings_with(levels, other) for other in candidates)
             and has_shocks(levels.codes, evidence.outcomes)
+            and evidence.of_features(levels).min() < 0.5  # or else it is an id, and its rows are alike
         ):
             return PeriodColumn(levels.name, True)
     return None
