@@ -22,6 +22,13 @@ LIGHTGBM_PARAMETERS = (
 
 
 @dataclass(frozen=True)
+class BoostingFamily(Family):
+    def baseline(self, task: Task) -> Params:
+        """Class weights make scikit-learn's binning ten times slower, and the cut-off does their work."""
+        return {}
+
+
+@dataclass(frozen=True)
 class LightGbmFamily(Family):
     def code_fingerprint(self) -> str:
         """Another release grows other trees."""
@@ -51,7 +58,7 @@ def _why_lightgbm_is_missing() -> str | None:
     return None
 
 
-BOOSTING = Family(
+BOOSTING = BoostingFamily(
     "boosting",
     "sklearn.ensemble:HistGradientBoostingClassifier",
     "sklearn.ensemble:HistGradientBoostingRegressor",
