@@ -15,7 +15,8 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session")
 def shared_data():
     """The folder of real tables, which lies beside the checkout and is never committed."""
-    folder = Path(__file__).resolve().parents[2] / "shared" / "data"
+    beside = Path(__file__).resolve().parents[2] / "shared"
+    folder = Path(os.environ.get("BANK_TUNER_TABLES") or beside) / "data"
     if not folder.is_dir():
         pytest.skip(f"the real tables are not at {folder}")
     return folder

@@ -212,6 +212,13 @@ def test_after_an_upgrade_it_answers_the_same_or_names_the_release_that_made_it(
         assert "--trust" not in said
 
 
+def test_a_long_table_is_answered_in_parts_as_it_would_be_whole(here, monkeypatch):
+    here("predict", "best", "t.csv", "--out", "whole.csv")
+    monkeypatch.setattr("tuner.serving.model.MOST_CELLS_AT_ONCE", 100)
+    here("predict", "best", "t.csv", "--out", "parts.csv")
+    pd.testing.assert_frame_equal(pd.read_csv("parts.csv"), pd.read_csv("whole.csv"))
+
+
 def test_output_is_utf_8_whatever_the_code_page(here):
     coded_loans().assign(name=[f"Ngân hàng Việt {n}" for n in range(150)]).to_csv("new.csv", index=False)
     command = ["env", "PYTHONIOENCODING=cp1252", sys.executable, "-m", "tuner", "predict", "best", "new.csv"]

@@ -87,6 +87,11 @@ def test_the_blend_wins_unless_another_entry_is_clearly_better(tmp_path, monkeyp
     assert tuner.run(BLENDED, loans(), store=tmp_path / "b").winner in ("linear", "pso-svm")
 
 
+def test_the_dummy_gives_one_label_in_every_fold(tmp_path):
+    result = tuner.run(study(baselines=["dummy"], validation={}) | {"search": []}, loans(123), store=tmp_path)
+    assert set(result.predictions["dummy.prediction"]) == {"No"}
+
+
 def test_adding_a_search_or_a_baseline_fits_nothing_else_again(tmp_path, fits):
     first = run_here(write_study(tmp_path, tree_search(trials=8), baselines=["linear"]), jobs=1)
     fits.clear()

@@ -139,8 +139,8 @@ class Search:
 
     @property
     def keeps_own_labels(self) -> bool:
-        """The papers' recipe takes the estimator's labels as they come."""
-        return self.planned.recipe == "plain"
+        """The papers' recipe takes labels as they come. A constant score has no cut-off to choose."""
+        return self.planned.recipe == "plain" or (self.family is not None and not self.family.uses_features)
 
     def config(self, candidate: Candidate) -> Config:
         features = candidate.features(self.planned.features)

@@ -1,11 +1,14 @@
 """A fitted model with all that it needs to answer for a new table."""
 
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from joblib import cpu_count
+from threadpoolctl import threadpool_limits
 
 from tuner.data.facts import DatasetFacts
 from tuner.data.new_rows import NewRows, RowReader, RowSchema
@@ -17,6 +20,7 @@ from tuner.selection.fitted import FittedRecipe
 from tuner.serving.profile import Spread
 
 MOST_CELLS_AT_ONCE = 2_000_000  # rows times features, which bounds the memory that preparing them takes
+MOST_THREADS = 8
 
 
 class ExportConfig(Stored):
@@ -78,12 +82,11 @@ class ExportedModel:
 
     def outputs(self, features: pd.DataFrame) -> Outputs:
         size = max(1, MOST_CELLS_AT_ONCE // features.shape[1])
-        return join_outputs(
-            [
-                self.fitted.outputs(features.iloc[start : start + size])
-                for start in range(0, len(features), size)
-            ]
-        )
+        if len(features) <= size:
+            return self.fitted.outputs(features)
+        chunks = (features.iloc[start : start + size] for start in range(0, len(features), size))
+        with threadpool_limits(1), ThreadPoolExecutor(min(cpu_count(), MOST_THREADS)) as threads:
+            return join_outputs(list(threads.map(self.fitted.outputs, chunks)))
 
     def answers(self, features: pd.DataFrame) -> pd.DataFrame:
         """The prediction, then each class's probability or the ends of its interval."""
