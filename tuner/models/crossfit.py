@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 MOST_REMEMBERED_BYTES = 100_000_000
 # An evaluator takes folds smaller than this all in one call, which saves more than sharing them would.
 FEWEST_ROWS_TO_SHARE = 300
+MOST_ROWS_IN_ONE_CALL = 2000  # where there is nothing to share; larger folds go singly, to bound the memory
 
 
 class _Split(NamedTuple):
@@ -74,7 +75,9 @@ class CrossFitter:
         request, keyed = self._request(params, mask), [self._with_keys(split) for split in splits]
         if not self._suits_evaluator(request, mask):
             return join_outputs([self._by_estimator(request, split) for split in keyed])
-        if max(len(split.train.positions) for split in keyed) >= FEWEST_ROWS_TO_SHARE:
+        can_share = any(len(self._tests_beside(split)) > 1 for split in keyed)
+        rows = max(len(split.train.positions) for split in keyed)
+        if rows >= (FEWEST_ROWS_TO_SHARE if can_share else MOST_ROWS_IN_ONE_CALL):
             return join_outputs([self._by_evaluator(request, split) for split in keyed])
         outputs = self._evaluate(request, [(train, (test,)) for train, test in keyed])
         return outputs or join_outputs([self._by_estimator(request, split) for split in keyed])
