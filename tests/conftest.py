@@ -42,6 +42,8 @@ def tuner_command(tmp_path, monkeypatch, capsys):
 
 @pytest.fixture(autouse=True)
 def embedded_mlflow():
-    """`mlflow.set_tracking_uri` leaves this variable set, which would send later tests' runs there."""
+    """MLflow keeps its address in a global and in this variable, which would send later tests there."""
     yield
+    if mlflow := sys.modules.get("mlflow"):
+        mlflow.set_tracking_uri(None)
     os.environ.pop("MLFLOW_TRACKING_URI", None)

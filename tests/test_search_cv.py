@@ -125,13 +125,15 @@ def test_it_logs_to_a_store_and_leaves_nothing_under_autolog(tmp_path, monkeypat
     pipeline = make_pipeline(StandardScaler(), LogisticRegression())
     space = {"standardscaler": [StandardScaler(), "passthrough"], "logisticregression__C": [0.1, 1]}
     search = tuner.SearchCV(pipeline, space, cv=2, scoring="roc_auc", store=tmp_path / "store", name="cv")
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path / 'users.db'}")
+    uri = f"sqlite:///{tmp_path / 'users.db'}"
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", uri)
+    mlflow.set_tracking_uri(uri)
     mlflow.sklearn.autolog(silent=True, log_models=False, log_post_training_metrics=False)
     try:
         search.fit(X, y)
     finally:
         mlflow.sklearn.autolog(disable=True)
-    client = mlflow.MlflowClient()
+    client = mlflow.MlflowClient(uri)
     runs = client.search_runs([experiment.experiment_id for experiment in client.search_experiments()])
     assert sorted(run.info.run_name for run in runs) == ["pso", *(f"pso final #{n}" for n in range(4))]
     stored = tuner.load("cv", store=tmp_path / "store")
