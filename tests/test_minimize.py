@@ -191,3 +191,38 @@ def test_failures_are_not_replayed_once_their_cause_is_gone(tmp_path):
         tuner.minimize(function, SPACE, trials=5, name="f")
     (tmp_path / "data.txt").write_text("1")
     assert set(tuner.minimize(function, SPACE, trials=5, name="f").trials["status"]) == {"finished"}
+
+
+def _reading_a_file(folder, random):
+    return lambda x: parabola(x) + float((folder / "data.txt").read_text()) + random.normal()
+
+
+def _reading_a_dict(folder, random):
+    data = {"level": float((folder / "data.txt").read_text())}
+    return lambda x: parabola(x) + data["level"] + random.normal()
+
+
+@pytest.mark.parametrize("make", [_reading_a_file, _reading_a_dict])
+def test_a_change_that_noise_would_hide_shows_in_the_data_that_the_code_names(tmp_path, make):
+    random, resumed = np.random.default_rng(0), []
+    for level in (0, 0, 0.01):
+        (tmp_path / "data.txt").write_text(str(level))
+        resumed.append(tuner.minimize(make(tmp_path, random), SPACE, trials=8, name="f").resumed)
+    assert resumed == [0, 8, 0]
+
+
+def test_a_noisy_function_resumes_although_it_keeps_a_log(tmp_path):
+    random, calls, log = np.random.default_rng(0), [], tmp_path / "log.txt"
+
+    def function(x):
+        calls.append(x)
+        log.write_text(str(calls))
+        return parabola(x) + random.normal()
+
+    assert [tuner.minimize(function, SPACE, trials=8, name="f").resumed for _ in range(2)] == [0, 8]
+
+
+@pytest.mark.parametrize("function", [lambda x, y: x, lambda y, z: y, lambda y=0: y])
+def test_arguments_that_the_space_lacks_are_named_before_any_trial(function):
+    with pytest.raises(tuner.InputError, match=r"The space has x, and the function takes \(.*y"):
+        tuner.minimize(function, SPACE)

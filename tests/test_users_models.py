@@ -90,6 +90,38 @@ def test_a_model_is_known_by_its_settings_and_its_code():
     assert identity(Ridge(2.0)) == identity(Ridge(2.0).fit(np.eye(2), [0, 1])) != identity(Ridge(3.0))
 
 
+@pytest.mark.parametrize(
+    ("edited", "counts"),
+    [
+        ("own_flat.py", True),
+        ("own_models/near.py", True),
+        ("own_far.py", True),
+        ("own_models/unused.py", False),
+    ],
+)
+def test_a_named_class_is_known_by_the_modules_that_it_imports(tmp_path, monkeypatch, edited, counts):
+    sources = {
+        "own_models/model.py": (
+            "from sklearn.linear_model import Ridge\nfrom own_flat import SCALE\n"
+            "class Mine(Ridge):\n    def late(self):\n        from . import near\n"
+        ),
+        "own_models/near.py": "import own_far\n",
+        **dict.fromkeys(["own_flat.py", "own_far.py", "own_models/unused.py"], "SCALE = 1\n"),
+    }
+    (tmp_path / "own_models").mkdir()
+    for name, source in sources.items():
+        (tmp_path / name).write_text(source)
+    monkeypatch.syspath_prepend(tmp_path)
+    try:
+        family = find_family("own_models.model:Mine", "regression")
+        before = family.code_fingerprint()
+        (tmp_path / edited).write_text(sources[edited] + "SCALE = 2\n")
+        assert (family.code_fingerprint() != before) is counts
+    finally:
+        for name in ("own_models", "own_models.model", "own_flat"):
+            sys.modules.pop(name, None)
+
+
 def test_a_notebook_class_has_the_same_identity_after_a_restart():
     script = NOTEBOOK.replace("OFFSET", "0") + (
         "from tuner.models.users import users_family; print(users_family(Level(0.5), 'regression').name)"

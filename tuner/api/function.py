@@ -9,10 +9,9 @@ from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from tuner.api.function_objective import FunctionObjective
-from tuner.api.resuming import code_label, find_version
+from tuner.api.resuming import find_version
 from tuner.api.single_search import SingleSearch, Stated, Subject, checked_starts
 from tuner.errors import InputError, TunerError, suggest
-from tuner.execution.fingerprint import fingerprint_of
 from tuner.execution.workers import Workers
 from tuner.optimizers import is_exhaustive
 from tuner.search.loop import Budget, SearchRun
@@ -158,9 +157,7 @@ def minimize(
         evaluate = workers.evaluator(FunctionObjective(function, space, signs), isolated=workers.jobs > 1)
         version, resumed, code = Version(Store.at(store), study, digest(uuid.uuid4().hex)), 0, None
         if name is not None:
-            fingerprint = fingerprint_of(function)
-            version, resumed, note = find_version(version.store, study, search, fingerprint, evaluate)
-            code = code_label(fingerprint)
+            version, resumed, note, code = find_version(version.store, study, search, function, evaluate)
             if note:
                 print(note, file=sys.stderr)
         notes = [f"There are {len(signs)} objectives; the best is by the first."] if len(signs) > 1 else []

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tuner.errors import Halted, InputError
+from tuner.errors import Halted, InputError, listing
 from tuner.trial import Bar, Candidate, Outcome
 
 
@@ -20,6 +20,7 @@ class FunctionObjective:
     def __init__(self, function: Callable[..., Any], names: Collection[str], signs: Sequence[int]) -> None:
         self._function = function
         self._takes_one_dict = _takes_one_dict(function, names)
+        _check_arguments(function, names, self._takes_one_dict)
         self._signs = signs
 
     def __call__(self, candidate: Candidate) -> Outcome:
@@ -80,3 +81,21 @@ def _takes_one_dict(function: Callable[..., Any], names: Collection[str]) -> boo
             and first.default is first.empty
         )
     return False
+
+
+def _check_arguments(function: Callable[..., Any], names: Collection[str], takes_one_dict: bool) -> None:
+    """Otherwise every trial would fail."""
+    try:
+        signature = inspect.signature(function, follow_wrapped=False)
+    except ValueError:
+        return
+    try:
+        if takes_one_dict:
+            signature.bind({})
+        else:
+            signature.bind(**dict.fromkeys(names))
+    except TypeError:
+        raise InputError(
+            f"The space has {listing(names)}, and the function takes ({listing(signature.parameters)}). "
+            "Name its arguments as the space does, or let it take one dict."
+        ) from None

@@ -2,13 +2,13 @@
 
 import math
 import statistics
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from itertools import count, takewhile
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tuner.api.single_search import SingleSearch
-from tuner.execution.fingerprint import Fingerprint
+from tuner.execution.fingerprint import data_marks, fingerprint_of
 from tuner.search.loop import Evaluate
 from tuner.search.resume import settled
 from tuner.store.journal import read_journal
@@ -19,53 +19,57 @@ VERSIONS_CHECKED = 3  # the latest ones
 ROUNDING = 1e-9  # relative: sums on another number of threads differ by less
 NOISY_CALLS = 4
 NOISY_DEVIATIONS = 8  # of so few calls. An unchanged function lies further off about once in 170 times
+SEPARATOR = "-"
 
 
 class Resumption(NamedTuple):
     version: Version
     trials: int  # that the journal answers
     note: str | None
+    code: str  # for the version's header: the marks of the function's code and data
 
 
 def find_version(
-    store: Store, study: str, search: SingleSearch, fingerprint: Fingerprint, evaluate: Evaluate
+    store: Store, study: str, search: SingleSearch, function: Callable[..., Any], evaluate: Evaluate
 ) -> Resumption:
     """The latest version that passes the check, or else a new one."""
+    check = _Check(function, evaluate)
+    fingerprint, code = check.fingerprint, SEPARATOR.join([*check.fingerprint, *sorted(check.data_marks)])
 
     def numbered(number: int) -> Version:
         return Version(store, study, digest([search.identity, fingerprint.code, number]))
 
     earlier = list(takewhile(lambda version: version.journal_path.exists(), map(numbered, count())))
-    check = _Check(evaluate)
     for version in reversed(earlier[-VERSIONS_CHECKED:]):
         trials = settled(read_journal(version.journal_path).get((search.name, FINAL), []))
         trials = trials[: search.budget.trials]
         if not trials:
-            return Resumption(version, 0, None)
-        names_same_values = version.header.entries[search.name].code == code_label(fingerprint)
-        if evidence := check.evidence(trials, names_same_values):
+            return Resumption(version, 0, None, code)
+        earlier_marks = set((version.header.entries[search.name].code or "").split(SEPARATOR))
+        if evidence := check.evidence(trials, earlier_marks):
             said = f"Resuming {study!r} from {len(trials):,} trials: {evidence}."
-            return Resumption(version, len(trials), said)
+            return Resumption(version, len(trials), said, code)
     note = None
     if earlier:
-        note = f"Starting {study!r} afresh: the function no longer gives the values of its earlier trials."
+        note = (
+            f"Starting {study!r} afresh: the function no longer gives the values of its earlier trials, "
+            "or it is noisy and the data that it names has changed."
+        )
     elif study in store.studies():
         note = f"Starting {study!r} afresh: the code or the settings differ from those of its earlier trials."
-    return Resumption(numbered(len(earlier)), 0, note)
-
-
-def code_label(fingerprint: Fingerprint) -> str:
-    return f"{fingerprint.code}-{fingerprint.values}"
+    return Resumption(numbered(len(earlier)), 0, note, code)
 
 
 class _Check:
     """Calls the function on journalled trials, since no fingerprint sees all that it reads."""
 
-    def __init__(self, evaluate: Evaluate) -> None:
+    def __init__(self, function: Callable[..., Any], evaluate: Evaluate) -> None:
+        self.fingerprint, self.data_marks = fingerprint_of(function), data_marks(function)  # before any call
+        self._function = function
         self._evaluate = evaluate
         self._calls: dict[tuple[str, bytes], list[Outcome]] = {}
 
-    def evidence(self, trials: Sequence[Trial], names_same_values: bool) -> str | None:
+    def evidence(self, trials: Sequence[Trial], earlier_marks: set[str]) -> str | None:
         """Why these trials still hold, or None if they do not."""
         best = best_trial(trials)
         if best is None:
@@ -78,10 +82,16 @@ class _Check:
             if again.error is not None:
                 return None
             if not all(map(_is_close, _numbers(again), _numbers(trial.outcome))):
-                if names_same_values and _is_within_noise(trial.outcome, self._outcomes(trial, NOISY_CALLS)):
+                fresh = self._outcomes(trial, NOISY_CALLS)
+                if self._reads_the_same(earlier_marks) and _is_within_noise(trial.outcome, fresh):
                     return "the function is noisy, and the value that was checked is within its noise"
                 return None
         return "the function gives the same values for the first and the best"
+
+    def _reads_the_same(self, earlier_marks: set[str]) -> bool:
+        """A list or a file that the calls have just changed is one that it writes, such as a log."""
+        untouched = self.data_marks & data_marks(self._function)
+        return {self.fingerprint.values, *untouched} <= earlier_marks
 
     def _outcomes(self, trial: Trial, calls: int) -> list[Outcome]:
         made = self._calls.setdefault(trial.candidate.key, [])

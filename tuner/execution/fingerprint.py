@@ -2,12 +2,14 @@
 
 import hashlib
 import inspect
+import os
 import site
 import sysconfig
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from numbers import Number
+from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
@@ -26,6 +28,31 @@ def fingerprint_of(function: Callable[..., Any]) -> Fingerprint:
     return Fingerprint(_digest(walk.code), _digest(walk.values))
 
 
+def data_marks(function: Callable[..., Any]) -> set[str]:
+    """A hash of each list and dict that the function's code names, and of each file that it names."""
+    import joblib
+
+    walk = _Walk()
+    walk.visit(function)
+    marks = set()
+    for container in walk.containers:
+        with suppress(Exception):  # it holds something that cannot be pickled
+            marks.add(_digest([joblib.hash(container)]))
+    for path in _files_among(walk.texts):
+        with suppress(OSError), path.open("rb") as file:
+            marks.add(_digest([hashlib.file_digest(file, "sha256").digest()]))
+    return marks
+
+
+def _files_among(texts: set[str]) -> set[Path]:
+    """Those that a text names, alone or within a folder that another names."""
+    folders = {os.curdir, *filter(os.path.isdir, texts)}
+    paths = (Path(folder, text) for folder in folders for text in texts)
+    return set(
+        filter(os.path.isfile, paths)
+    )  # unlike Path's own, it takes a text that is too long for a name
+
+
 def _digest(parts: list[Any]) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
@@ -34,17 +61,23 @@ class _Walk:
     def __init__(self) -> None:
         self.code: list[Any] = []
         self.values: list[Any] = []
+        self.containers: list[Any] = []
+        self.texts: set[str] = set()  # any of which may be a path
         self._visited: dict[int, Any] = {}  # holds each object, so that no other can take its id
 
     def visit(self, function: Callable[..., Any]) -> None:
         waiting: list[Any] = [function]
         while waiting:
             thing = waiting.pop()
+            self._note_texts([thing])
             if (value := _value_of(thing)) is not None:
                 self.values.append(value)
             elif id(thing) not in self._visited:
                 self._visited[id(thing)] = thing
                 waiting += self._parts(thing)
+
+    def _note_texts(self, things: Iterable[Any]) -> None:
+        self.texts.update(str(thing) for thing in things if isinstance(thing, str | Path))
 
     def _parts(self, thing: Any) -> list[Any]:
         """Note the code of `thing`, and give what it leads to."""
@@ -52,18 +85,24 @@ class _Walk:
             arguments = [*enumerate(thing.args), *sorted(thing.keywords.items())]
             self.code.append([(name, _value_of(value)) for name, value in arguments])
             return [thing.func, *(value for _, value in arguments)]
-        if isinstance(thing, dict | list | tuple):
-            return list(filter(callable, thing.values() if isinstance(thing, dict) else thing))
+        if isinstance(thing, dict):
+            self.containers.append(thing)
+            self._note_texts(thing.values())
+            return list(filter(callable, thing.values()))
+        if isinstance(thing, list | tuple):
+            self.containers.append(thing)
+            return list(filter(callable, thing))
         if isinstance(thing, MethodType):
             return [thing.__func__, thing.__self__]
         if isinstance(thing, property):
             return [thing.fget]
         if isinstance(thing, FunctionType) and not thing.__code__.co_filename.startswith(LIBRARY_FOLDERS):
             self.code.append(_instructions(thing.__code__))
+            self._note_texts(thing.__code__.co_consts)
             return list(_named_by(thing))
-        if isinstance(thing, type) and _is_users(inspect.getmodule(thing)):
+        if isinstance(thing, type) and is_users(inspect.getmodule(thing)):
             return [*thing.__bases__, *filter(_is_method, vars(thing).values())]
-        if _is_users(inspect.getmodule(type(thing))):
+        if is_users(inspect.getmodule(type(thing))):
             return [type(thing), *getattr(thing, "__dict__", {}).values()]
         if isinstance(thing, FunctionType | type) or inspect.isbuiltin(thing):
             self.code.append(thing.__qualname__)
@@ -92,7 +131,7 @@ def _named_by(function: FunctionType) -> Iterator[Any]:
     for thing in [*named, *(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]:
         if not isinstance(thing, ModuleType):
             yield thing
-        elif _is_users(thing):
+        elif is_users(thing):
             yield from (vars(thing)[name] for name in names if name in vars(thing))
 
 
@@ -103,7 +142,8 @@ def _names_in(code: CodeType) -> Iterator[str]:
             yield from _names_in(constant)
 
 
-def _is_users(module: ModuleType | None) -> bool:
+def is_users(module: ModuleType | None) -> bool:
+    """Whether it is neither Python's own nor an installed library's."""
     if module is None:
         return False
     path = getattr(module, "__file__", None)

@@ -16,6 +16,7 @@ from sklearn.pipeline import Pipeline
 
 from tuner.errors import InputError
 from tuner.execution.fingerprint import fingerprint_of
+from tuner.execution.sources import sources_of
 from tuner.models.family import Family, Setup, load
 from tuner.models.folds import Training
 from tuner.models.preparation import AS_GIVEN
@@ -32,8 +33,11 @@ class ImportedClass(Family):
     """A class that a study names as "package.module:Class"."""
 
     def code_fingerprint(self) -> str | None:
-        with suppress(OSError, TypeError):
-            return hashlib.sha256(Path(inspect.getfile(load(self.name))).read_bytes()).hexdigest()[:16]
+        """Of its module, and of the user's modules which that one imports."""
+        module = inspect.getmodule(load(self.name))
+        with suppress(OSError):
+            if module and (sources := sources_of(module)):
+                return hashlib.sha256(b"".join(map(Path.read_bytes, sources))).hexdigest()[:16]
         return None
 
 
@@ -139,7 +143,10 @@ def _imported(name: str) -> Any:
     try:
         return load(name)
     except Exception as error:
-        raise InputError(f"cannot import {name} with {sys.executable}: {error}") from None
+        problem = f"cannot import {name} with {sys.executable}: {error}"
+        if isinstance(error, ModuleNotFoundError) and error.name == name.partition(":")[0].partition(".")[0]:
+            problem += ". For a module of your own, name the study file beside it, or work in its folder."
+        raise InputError(problem) from None
 
 
 def _check_class(found: Any, name: str, task: Task) -> None:
