@@ -11,7 +11,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC, SVR
 from sklearn.tree import DecisionTreeRegressor
 from sklearn.utils.estimator_checks import parametrize_with_checks
-from tables import loans, study
+from tables import FORECAST, earnings, loans, study
 
 import tuner
 from tuner.api.compiled_folds import CompiledFolds
@@ -26,6 +26,26 @@ def test_run_returns_trials_a_pipeline_and_a_display(tmp_path):
     assert "&lt;b&gt;failed" in result._repr_html_()
     assert "pso-svm" in repr(result)
     assert tuner.load("s", store=tmp_path).summary == result.summary
+    comparison = result.compare()
+    assert repr(comparison).splitlines()[::3] == ["Ranking by balanced accuracy", comparison.verdict]
+    assert "<table" in comparison._repr_html_()
+    for mistake, advice in [
+        (lambda: tuner.run(frame), "For a table"),
+        (lambda: tuner.run(study(), frame, set=["seed=1"]), "set must be a mapping"),
+        (lambda: result.compare("other"), "tuner.load"),
+        (lambda: result.predict(frame, top=2.5), "whole number"),
+    ]:
+        with pytest.raises(tuner.InputError, match=advice):
+            mistake()
+
+
+def test_beside_a_holdout_the_table_has_the_search_score_that_was_tested(tmp_path):
+    settings = study("eps", "tree", 3, FORECAST, validation={"outer": {"kind": "holdout", "test_from": 2018}})
+    result = tuner.run(settings, earnings(), store=tmp_path)
+    [search] = result.summary["searches"]
+    assert (
+        result.table["search_score"].tolist() == [search["tested_search_score"]] != [search["search_score"]]
+    )
 
 
 SPACE = {"x": {"low": -5, "high": 5}, "kind": ["a", "b"]}

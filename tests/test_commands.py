@@ -138,6 +138,28 @@ def test_a_users_own_class_needs_trust(tuner_command):
     assert len(table_of(tuner_command("predict", "e", "t.csv", "--trust"))) == 120
 
 
+def test_a_module_beside_the_study_file_is_found_by_python_and_by_export(tuner_command):
+    (folder := Path("studies")).mkdir()
+    (folder / "beside.py").write_text("from sklearn.linear_model import Ridge\nclass Mine(Ridge): pass\n")
+    loans(40).to_csv(folder / "t.csv", index=False)
+    (folder / "s.toml").write_text(tomli_w.dumps(study("R&D/Sales", "beside:Mine", 1, {"path": "t.csv"})))
+    path = [*sys.path]
+    tuner.run(folder / "s.toml", jobs=1)
+    sys.path[:] = path
+    del sys.modules["beside"]
+    assert "name the study file" in tuner_command("export", "s", "--out", "best", status=2).err
+    tuner_command("report", "s")
+    tuner_command("export", folder / "s.toml", "--out", "best")
+    assert Path("best/model/code/beside.py").is_file()
+
+
+def test_a_table_in_place_of_a_study_and_a_key_outside_data_get_advice(tuner_command):
+    loans(40).to_csv("t.csv", index=False)
+    assert "tuner init" in tuner_command("run", "t.csv", status=2).err
+    refused = tuner_command("init", "t.csv", "--target", "y", "--set", "validation.metric=mae", status=2)
+    assert "Write validation.metric in the study file" in refused.err
+
+
 def test_an_anfis_export_has_a_fis_file_in_original_units(tuner_command):
     frame = earnings().assign(roa=lambda f: 50 + 10 * f.roa)
     space = {"sets": {"choices": [2, 3], "each": True}, "target_scaling": "minmax", "shape": "gaussian"}

@@ -104,6 +104,35 @@ def test_every_standard_payload_gets_the_commands_answers(exported):
     assert len(served(model, (exported / "best/model/serving_input_example.json").read_text())) == 3
 
 
+@pytest.mark.parametrize("words", [["NA", "EU", "APAC"], ["None", "House", "Car"]])
+def test_a_served_csv_keeps_a_category_that_pandas_takes_for_a_gap(tmp_path, words):
+    frame = loans(90).assign(kind=np.random.default_rng(1).choice(words, 90))
+    frame["failed"] = np.where(frame.kind == words[0], "Yes", frame.failed)
+    result = tuner.run(study(model="linear", trials=1), frame, store=tmp_path)
+    result.export(tmp_path / "best")
+    model = mlflow.pyfunc.load_model(str(tmp_path / "best" / "model"))
+    for rows in (frame, frame[frame.kind == words[0]]):
+        assert served(model, rows.to_csv(index=False), "text/csv") == list(result.predict(rows)["prediction"])
+
+
+def test_a_refused_registry_name_leaves_no_export_in_the_way(here):
+    assert "cannot name" in here("export", "s", "--out", "new", "--register", "a/b", status=2).err
+    assert not Path("new").exists()
+
+
+@pytest.mark.parametrize(("origin", "is_shipped"), [({"dir_info": {}}, True), ({"archive_info": {}}, False)])
+def test_a_package_that_was_installed_from_a_folder_is_shipped(tmp_path, monkeypatch, origin, is_shipped):
+    (about := tmp_path / "site-packages" / "in_house-1.0.dist-info").mkdir(parents=True)
+    (about / "METADATA").write_text("Name: in_house\nVersion: 1.0\n")
+    (about / "WHEEL").write_text("Root-Is-Purelib: true\n")
+    (about / "direct_url.json").write_text(json.dumps(origin))
+    (module := about.with_name("in_house.py")).write_text("")
+    monkeypatch.syspath_prepend(about.parent)
+    monkeypatch.setattr("tuner.serving.requirements._distributions", lambda: {"in_house": ["in_house"]})
+    needs = needs_of([compile("import in_house", "", "exec")], [], by_users=True)
+    assert (needs.own_code, "in_house" in needs.libraries) == ([module] if is_shipped else [], not is_shipped)
+
+
 def test_a_forecast_serves_its_interval_and_its_own_example(tmp_path):
     frame, data = earnings(), {**FORECAST, "lags": {"eps": [0], "roa": [1]}}
     result = tuner.run(study("eps", "linear", 1, data), frame, store=tmp_path)

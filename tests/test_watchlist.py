@@ -3,6 +3,7 @@
 import io
 import json
 from itertools import permutations
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -128,6 +129,39 @@ def test_evaluate_scores_new_rows_of_old_periods_where_there_is_no_entity(tuner_
     tuner.run(settings, loans[::2], store=tmp_path).export("best")
     loans.to_parquet("all.parquet")
     assert json.loads(tuner_command("evaluate", "best", "all.parquet", "--json").out)["rows"] == 150
+
+
+def test_evaluate_scores_by_the_studys_costs_and_show_gives_their_cutoff(tuner_command):
+    settings = study("distress", "linear", 1, {"entity": "id", "time": "year"})
+    settings["validation"] |= {"metric": "cost", "costs": {"miss": 4, "false_alarm": 1}}
+    result, new = tuner.run(settings, reports(range(2010, 2015), banks=60)), reports([2015], seed=1)
+    flagged = result.predict(new)["prediction"]
+    cost = (4 * (new.distress > flagged) + (new.distress < flagged)).mean()
+    result.export("best")
+    new.to_parquet("new.parquet")
+    found = json.loads(tuner_command("evaluate", "best", "new.parquet", "--json").out)
+    assert (found["metric"], found["score"]["value"]) == ("cost", pytest.approx(cost))
+    assert result.evaluate(new).score.value == pytest.approx(cost)
+    assert "predicts class 1 where its probability is above 0.200" in tuner_command("show", "s").out
+
+
+def test_a_column_of_the_table_does_not_pass_for_one_of_the_lists_own(tuner_command, export):
+    reports([2015]).assign(rank=range(300, 0, -1)).to_csv("new.csv", index=False)
+    tuner_command("predict", export, "new.csv", "--top", 3, "--out", "top.parquet")
+    listed = pd.read_parquet("top.parquet")
+    assert listed["rank"].tolist() == [1, 2, 3]
+    assert listed["rank (given)"].astype(int).tolist() == [1300 - int(number) for number in listed["id"]]
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.parquet"])
+def test_out_replaces_earlier_predictions_and_no_other_table(tuner_command, export, name):
+    (new := reports([2015])).to_csv("new.csv", index=False)
+    for _ in range(2):
+        tuner_command("predict", export, "new.csv", "--out", name)
+    (new.to_csv if name.endswith("csv") else new.to_parquet)(name)
+    before = Path(name).read_bytes()
+    assert "holds no predictions" in tuner_command("predict", export, "new.csv", "--out", name, status=2).err
+    assert Path(name).read_bytes() == before
 
 
 def test_the_gaps_of_a_tables_first_period_are_no_drift():

@@ -203,11 +203,12 @@ class SearchCV(MetaEstimatorMixin, BaseEstimator):
             # A step that the space replaces brings parameters of its own.
             if name not in valid and name.split("__")[0] not in set(dimensions) - {name}:
                 raise InputError(f"space: the estimator has no parameter {name!r}. {suggest(name, valid)}")
-        if self.max_features is not None and self.max_features < 1:
-            raise InputError(f"max_features must be at least 1; got {self.max_features}.")
+        most = self.max_features
+        if most is not None and not (isinstance(most, Integral) and most >= 1):
+            raise InputError(f"max_features must be a whole number of at least 1; got {most!r}.")
         columns = getattr(self, "n_features_in_", 0)
-        if (self.select_features or self.max_features is not None) and columns > 1:
-            return Space(dimensions, columns, Mask(1, min(self.max_features or columns, columns)))
+        if (self.select_features or most is not None) and columns > 1:
+            return Space(dimensions, columns, Mask(1, min(most or columns, columns)))
         return Space(dimensions, columns)
 
     def _make_objective(

@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property
-from html import escape
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,9 +14,10 @@ import pandas as pd
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from tuner.errors import TunerError
+from tuner.errors import InputError, TunerError
+from tuner.execution.sources import find_modules_in
 from tuner.models.family import Family
-from tuner.report import tables, wording
+from tuner.report import notebook, tables, wording
 from tuner.serving import watchlist
 from tuner.serving.model import ExportedModel
 from tuner.store.layout import Store, Version
@@ -31,6 +31,7 @@ from tuner.study.stored import Refitter, choose_entry
 
 if TYPE_CHECKING:
     from tuner.report.comparing import Comparison
+    from tuner.serving.monitoring import Evaluation
 
 Folder = str | PathLike[str]
 
@@ -87,7 +88,7 @@ class StudyResult:
                 "estimate": estimate.value if estimate else None,
                 "low": estimate.low if estimate else None,
                 "high": estimate.high if estimate else None,
-                "search_score": entry.search_score,
+                "search_score": wording.tested_search_score(entry),
                 "trials": entry.trials if entry.kind == "search" else None,
                 "params": entry.params,
                 "features": entry.features,
@@ -155,9 +156,8 @@ class StudyResult:
         latest, top, reasons
             As the command's options: the last period only, the highest so many, and why they are high.
         """
-        source = Path(data) if isinstance(data, str | PathLike) else data
         model = self._model(search, None)
-        table, notes = watchlist.predict(model, source, watchlist.Listing(latest, top, reasons))
+        table, notes = watchlist.predict(model, _as_source(data), watchlist.Options(latest, top, reasons))
         for note in notes:
             warnings.warn(note, UserWarning, stacklevel=2)
         changes_layout = model.facts.rows.settings.periods_as_columns or model.facts.rows.settings.indicator
@@ -165,10 +165,31 @@ class StudyResult:
             return table.set_axis(data.index[table.index])
         return table
 
+    def evaluate(self, data: Any, search: str | None = None) -> "Evaluation":
+        """Score a model on new outcomes without refitting, as `tuner evaluate` does.
+
+        Parameters
+        ----------
+        data : DataFrame or path
+            Rows that the model learnt from are left out.
+        search : str, optional
+            As for `pipeline`.
+
+        Returns
+        -------
+        Evaluation
+            Its attributes are the keys of `tuner evaluate --json`.
+        """
+        from tuner.serving.monitoring import evaluate
+
+        return evaluate(self._model(search, None), _as_source(data), trust=True)
+
     def compare(self, *others: "StudyResult") -> "Comparison":
         """Rank the entries of this and any other studies that share its folds."""
         from tuner.report.comparing import compare
 
+        if not all(isinstance(other, StudyResult) for other in others):
+            raise InputError("compare takes other studies' results. tuner.load(name) opens one.")
         return compare([result._version for result in (self, *others)])
 
     def export(
@@ -220,17 +241,11 @@ class StudyResult:
         write_report(replace(self._version, pinned=None), Path(out), *folders)
 
     def __repr__(self) -> str:
-        title, frame, remarks = self._display()
-        return "\n".join([title, frame.to_string(index=False), *remarks])
+        return notebook.as_text(tables.result_table(self._result), wording.remarks(self._result))
 
     def _repr_html_(self) -> str:
-        title, frame, remarks = self._display()
-        paragraphs = "".join(f"<p>{escape(text)}</p>" for text in (*remarks, " ".join(self._result.notes)))
-        return f"<div><h4>{escape(title)}</h4>{frame.to_html(index=False)}{paragraphs}</div>"
-
-    def _display(self) -> tuple[str, pd.DataFrame, list[str]]:
-        table = tables.result_table(self._result)
-        return table.title, pd.DataFrame(table.rows, columns=table.columns), wording.remarks(self._result)
+        sentences = [*wording.remarks(self._result), " ".join(self._result.notes)]
+        return notebook.as_html(tables.result_table(self._result), sentences)
 
     def _model(self, search: str | None, features: int | None) -> ExportedModel:
         entry = choose_entry(self._version.header, self._result, search, features)
@@ -275,9 +290,18 @@ def run(
     -------
     StudyResult
     """
+    if not isinstance(study, str | PathLike | Mapping):
+        raise InputError(
+            f"The study must be a file, a bundled study's name or a mapping; got {type(study).__name__}. "
+            'For a table: tuner.run({"data": {"target": COLUMN}, "search": "auto"}, table).'
+        )
+    if not isinstance(set, Mapping | None):
+        raise InputError(f'set must be a mapping, such as {{"search.trials": 100}}; got {set!r}.')
     overrides = {**(set or {}), **({"mlflow.nested": True} if nested else {})}
     loaded = load_study(study if isinstance(study, Mapping) else Path(study), overrides.items())
-    plan = plan_study(loaded, Path(data) if isinstance(data, PathLike) else data)
+    if not isinstance(study, Mapping):
+        find_modules_in(loaded.folder)
+    plan = plan_study(loaded, _as_source(data))
     if progress is None:
         progress = in_notebook() or sys.stderr.isatty()
     with ExitStack() as stack:
@@ -303,3 +327,7 @@ def load(study: str, *, store: Folder | None = None) -> StudyResult:
         By default `./mlruns`.
     """
     return StudyResult(Store.at(store).find(study))
+
+
+def _as_source(data: Any) -> Any:
+    return Path(data) if isinstance(data, str | PathLike) else data

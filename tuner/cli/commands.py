@@ -8,7 +8,8 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tuner.errors import TunerError
+from tuner.errors import InputError, TunerError
+from tuner.execution.sources import find_modules_in
 from tuner.report.tables import write_csv
 from tuner.store.layout import Store, Version, name_from
 
@@ -24,7 +25,7 @@ def run(arguments: Namespace) -> None:
     from tuner.study.schema import load_study, parse_override
 
     study = load_study(arguments.study, map(parse_override, arguments.set))
-    _find_users_modules(study.folder)
+    find_modules_in(study.folder, Path.cwd())
     with redirect_stdout(sys.stderr), progress_bar() as progress:  # a user's class may print
         plan = plan_study(study, arguments.data)
         version = run_study(plan, Store.at(arguments.store), progress, arguments.jobs, arguments.cluster)
@@ -93,7 +94,6 @@ def report(arguments: Namespace) -> None:
     from tuner.study.reporting import write_report
 
     version = _find(arguments)
-    _find_users_modules()
     out = arguments.out or Path(f"{version.study}-report.html")
     _tell(*write_report(version, out, arguments.tables, arguments.figures))
 
@@ -102,26 +102,32 @@ def ui(arguments: Namespace) -> None:
     from tuner.cli.ui import open_ui
 
     store = Store.at(arguments.store)
-    _find_users_modules()
     open_ui(store, [_find(arguments).study] if arguments.study else store.studies(), arguments.port)
 
 
 def export(arguments: Namespace) -> None:
     from tuner.study import export
 
-    _find_users_modules()
-    version, options = _find(arguments), {"features": arguments.features, "register": arguments.register}
-    print(*export.export(version, arguments.out, arguments.search, arguments.force, **options), sep="\n")
+    find_modules_in(Path(arguments.study).resolve().parent, Path.cwd())  # the study may be named by its file
+    notes = export.export(
+        _find(arguments),
+        arguments.out,
+        arguments.search,
+        arguments.force,
+        features=arguments.features,
+        register=arguments.register,
+    )
+    print(*notes, sep="\n")
 
 
 def predict(arguments: Namespace) -> None:
     from tuner.cli.table_output import check_output, write_table
     from tuner.serving import watchlist
 
-    listing = watchlist.Listing(arguments.latest, arguments.top, arguments.reasons)
+    options = watchlist.Options(arguments.latest, arguments.top, arguments.reasons)
     check_output(arguments.out, arguments.data)
     model = _load_export(arguments)
-    table, notes = watchlist.predict(model, arguments.data, listing, _reading_overrides(model, arguments.set))
+    table, notes = watchlist.predict(model, arguments.data, options, _reading_overrides(model, arguments.set))
     _tell(*notes)
     write_table(table, arguments.out)
 
@@ -145,7 +151,7 @@ def _load_export(arguments: Namespace) -> "ExportedModel":
     from tuner.serving.files import load_model
 
     if arguments.trust:
-        _find_users_modules(arguments.export / "model" / "code")
+        find_modules_in(arguments.export / "model" / "code", arguments.export / "code", Path.cwd())
     return load_model(arguments.export, arguments.trust)
 
 
@@ -173,14 +179,13 @@ def _find(arguments: Namespace, reference: str | None = None) -> Version:
 
 
 def _with_settings(data: dict[str, Any], settings: list[str]) -> dict[str, Any]:
-    from tuner.study.schema import override, parse_override
+    from tuner.study.schema import StudySettings, override, parse_override
 
-    return override(data, [parse_override(text.removeprefix("data.")) for text in settings])
-
-
-def _find_users_modules(*folders: Path) -> None:
-    """Last on the path, so that a user's file never hides a library."""
-    sys.path += [str(folder) for folder in (*folders, Path.cwd())]
+    overrides = [parse_override(text.removeprefix("data.")) for text in settings]
+    for key, _ in overrides:
+        if key.partition(".")[0] in StudySettings.model_fields:
+            raise InputError(f"Here --set takes the keys of [data]. Write {key} in the study file.")
+    return override(data, overrides)
 
 
 def _print_json(value: Any) -> None:

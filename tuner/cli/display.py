@@ -42,7 +42,7 @@ def print_summary(result: Result, store_option: str = "") -> None:
 
 def print_result(result: Result) -> None:
     """What `tuner show` prints: the summary, then every metric and setting."""
-    print(*result.notes, sep="\n")
+    _say(*result.notes)
     _print_outcome(result)
     print_table(tables.metrics_table(result.entries))
     print_table(tables.holdout_table(result.entries))
@@ -50,6 +50,7 @@ def print_result(result: Result) -> None:
         print_table(tables.confusion_table(result.entry(result.winner), result.classes))
     if any(entry.metrics for entry in result.entries):
         _say(wording.classes_sentence(result))
+    _say(wording.cutoff_sentence(result))
     print_table(tables.members_table(result))
     for entry in result.entries:
         if entry.error:

@@ -3,12 +3,14 @@
 import re
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from tuner.errors import InputError
 from tuner.report.tables import csv_cell
@@ -24,17 +26,19 @@ def check_output(out: Path | None, source: Path) -> None:
         return
     if out.suffix.lower() not in (".csv", ".txt", "", *PARQUET):
         raise InputError(f"--out writes .csv or .parquet files, not {out.suffix}.")
-    if out.is_dir():
-        raise InputError(f"--out: {out} is a folder.")
+    if out.exists() and not out.is_file():
+        raise InputError(f"--out: {out} is a folder or a device. Name a file.")
     if out.exists() and source.exists() and out.samefile(source):
         raise InputError(f"--out: {out} is the table to predict. Choose another file.")
 
 
 def write_table(table: pd.DataFrame, out: Path | None) -> None:
-    """To standard output if `out` is None."""
+    """To standard output if `out` is None. A file is replaced only if it holds earlier predictions."""
     if out is None:
         sys.stdout.writelines(_csv_parts(table))
         return
+    if out.exists() and out.stat().st_size and "prediction" not in _columns_of(out):
+        raise InputError(f"--out: {out} exists and holds no predictions. Move it, or write elsewhere.")
     out.parent.mkdir(parents=True, exist_ok=True)
     with replacing(out) as scratch:
         if out.suffix.lower() in PARQUET:
@@ -43,6 +47,15 @@ def write_table(table: pd.DataFrame, out: Path | None) -> None:
         else:
             with scratch.open("w", encoding="utf-8", newline="") as file:
                 file.writelines(_csv_parts(table))
+
+
+def _columns_of(file: Path) -> list[str]:
+    if file.suffix.lower() in PARQUET:
+        with suppress(pa.ArrowInvalid):
+            return pq.read_schema(file).names
+        return []
+    with file.open(encoding="utf-8-sig", errors="replace") as lines:
+        return re.findall(r"\w+", lines.readline())  # a spreadsheet may have saved it with other separators
 
 
 def _csv_parts(table: pd.DataFrame) -> Iterator[str]:

@@ -15,8 +15,10 @@ from tuner.evaluation.metrics import make_metric
 from tuner.evaluation.predictions import Predictions
 from tuner.evaluation.resampling import Replicates, Resampling
 from tuner.evaluation.summary import choose_winner
+from tuner.report import notebook
 from tuner.report.fairness import Setup, fairness_notes
 from tuner.report.stored import StoredStudy
+from tuner.report.tables import ranking_table
 from tuner.report.wording import tested_search_score
 from tuner.results import Entry, Estimate, Stored
 from tuner.store.layout import Version
@@ -67,6 +69,14 @@ class Comparison(Stored):
     def ranking(self) -> list[dict[str, Any]]:
         """`entries` as plain records, ready for JSON or a DataFrame."""
         return [entry.model_dump(mode="json", exclude={"jackknife"}) for entry in self.entries]
+
+    def __repr__(self) -> str:
+        return notebook.as_text(ranking_table(self), [self.verdict, *self.notes])
+
+    __str__ = __repr__
+
+    def _repr_html_(self) -> str:
+        return notebook.as_html(ranking_table(self), [self.verdict, *self.notes])
 
 
 class _Contestant(NamedTuple):

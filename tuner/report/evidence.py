@@ -15,7 +15,7 @@ from tuner.store.journal import Trials, read_journal
 from tuner.trial import FINAL, Trial
 
 
-def family_of(entry: Entry) -> Family | None:
+def bundled_family(entry: Entry) -> Family | None:
     """None for a blend, a forecast from the past alone, or a user's model, which a report never imports."""
     return FAMILIES.get(entry.model)
 
@@ -79,7 +79,9 @@ class Evidence(StoredStudy):
     def tested(self) -> list[Entry]:
         """The finished entries with held-out predictions; a constant only if there is no other."""
         tested = [entry for entry in self.finished if entry.estimate]
-        varying = [entry for entry in tested if (family := family_of(entry)) is None or family.uses_features]
+        varying = [
+            entry for entry in tested if (family := bundled_family(entry)) is None or family.uses_features
+        ]
         return varying or tested
 
     @cached_property

@@ -9,7 +9,7 @@ from matplotlib.patches import Rectangle
 
 from tuner.report.blocks import Chart, Table
 from tuner.report.drawing import LETTER, ORANGE, panels, sheet_width, short, shown_of
-from tuner.report.evidence import Evidence, family_of
+from tuner.report.evidence import Evidence, bundled_family
 from tuner.report.tables import TextTable
 from tuner.report.wording import number
 from tuner.results import Entry
@@ -26,7 +26,7 @@ def value_text(value: Any) -> str:
 
 
 def grid_charts(evidence: Evidence, search: Entry) -> Iterator[Chart]:
-    if not ((family := family_of(search)) and family.grid):
+    if not ((family := bundled_family(search)) and family.grid):
         return
     down, across = family.grid
     # With a hold-out, the choice that was tested is the one made without it.

@@ -23,7 +23,7 @@ from tuner.report.drawing import (
     short,
     shown_of,
 )
-from tuner.report.evidence import Evidence, family_of
+from tuner.report.evidence import Evidence, bundled_family
 from tuner.report.tables import TextTable
 from tuner.report.wording import number
 from tuner.results import Entry
@@ -54,7 +54,7 @@ def entries_to_fit(evidence: Evidence) -> list[Entry]:
 
 def _offers(entry: Entry, method: str) -> bool:
     """Whether the entry's family has its own answer, where `Family` has none to give."""
-    family = family_of(entry)
+    family = bundled_family(entry)
     return family is not None and getattr(type(family), method) is not getattr(Family, method)
 
 
@@ -69,7 +69,7 @@ def model_blocks(evidence: Evidence, pipelines: Mapping[str, Pipeline]) -> Itera
         yield Table("blend", tables.members_table(evidence.result), note)
     for entry in evidence.finished:
         rules, count = entry.rules, len(entry.rules)
-        if (pipeline := pipelines.get(entry.name)) is not None and (family := family_of(entry)):
+        if (pipeline := pipelines.get(entry.name)) is not None and (family := bundled_family(entry)):
             yield from _coefficients(evidence, entry, family.coefficients(pipeline))
             yield from _memberships(evidence, entry, family, pipeline)
             rules = rules or family.rules(pipeline, evidence.dataset.target_name, evidence.dataset.classes)

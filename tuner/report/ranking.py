@@ -91,7 +91,8 @@ def metric_blocks(evidence: Evidence) -> Iterator[Block]:
     yield Table("holdout", tables.holdout_table(comparison.entries), note)
     if classes := evidence.result.classes:
         content = tables.confusion_table(evidence.finished[0], classes)
-        yield Table("confusion", content, f"Counts of {evidence.held_out_rows}.")
+        note = f"Counts of {evidence.held_out_rows}. {wording.cutoff_sentence(evidence.result)}"
+        yield Table("confusion", content, note.strip())
 
 
 def _score_label(evidence: Evidence) -> str:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
 
 from tuner.errors import listing
 from tuner.report.wording import (
+    beside,
     interval,
     number,
     one_feature_baseline,
@@ -52,7 +53,7 @@ def result_table(result: Result) -> TextTable:
             "name": f"{entry.name} *" if entry.name == result.winner else entry.name,
             "estimate": "failed" if entry.error else point(entry.estimate),
             "95% interval": interval(entry.estimate),
-            "deviation": number(entry.deviation),
+            "deviation": beside(entry.estimate, entry.deviation),
             "recall at top": "" if is_scored_at_top else number(entry.metrics.get("recall_at_top")),
             "search score": number(tested_search_score(entry)),
             "trials": {"search": f"{entry.trials:,}", "baseline": "baseline", "blend": ""}[entry.kind],
@@ -118,7 +119,7 @@ def front_table(search: Entry) -> TextTable:
                 "size": f"{own.size} *" if own.size == search.smallest_size else str(own.size),
                 "estimate": point(own.estimate),
                 "95% interval": interval(own.estimate),
-                "change": number(gain, "+"),
+                "change": beside(own.estimate, gain, "+"),
                 "search score (optimistic)": "" if own.estimate else number(own.search_score),
                 "adds": listing(name for name in own.features if name not in earlier),
                 "drops": listing(name for name in earlier if name not in own.features),
@@ -132,7 +133,7 @@ def repeats_table(entries: Sequence[Entry]) -> TextTable:
         {
             "name": entry.name,
             "mean": point(entry.estimate),
-            "deviation": number(entry.deviation),
+            "deviation": beside(entry.estimate, entry.deviation),
             "lowest": number(min(entry.repeats)),
             "highest": number(max(entry.repeats)),
             "repeats": str(len(entry.repeats)),
@@ -165,7 +166,7 @@ def optimism_table(comparison: "Comparison") -> TextTable:
             "name": entry.name,
             "search score": number(entry.search_score),
             "estimate": point(entry.estimate),
-            "optimism": number(entry.optimism, "+"),
+            "optimism": beside(entry.estimate, entry.optimism, "+"),
         }
         for entry in comparison.entries
         if entry.optimism is not None

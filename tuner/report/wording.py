@@ -23,6 +23,7 @@ SPELLINGS = {
 OPTIMISM = "The search score is the best trial's inner score. It is optimistic: quote the estimate."
 NO_ESTIMATE = "Without outer folds there is no honest estimate."
 SMALLEST_P = 0.001
+ROUNDING = 1e-12  # relative
 
 
 def spelled(metric: str) -> str:
@@ -51,6 +52,13 @@ def interval(estimate: Estimate | None, sign: str = "") -> str:
     if not estimate or estimate.low is None or estimate.high is None:
         return ""
     return f"[{number(estimate.low, sign)}, {number(estimate.high, sign)}]"
+
+
+def beside(estimate: Estimate | None, difference: float | None, sign: str = "") -> str:
+    """A difference or a deviation of estimates, without what is only the rounding of floats."""
+    if estimate and difference is not None and abs(difference) < ROUNDING * abs(estimate.value):
+        difference = 0.0
+    return number(difference, sign)
 
 
 def p_text(p_value: float | None) -> str:
@@ -130,6 +138,18 @@ def front_sentence(search: Entry) -> str:
         if each.size == search.smallest_size:
             return f"* The smallest list that is not clearly worse than the best: {listing(each.features)}."
     return ""
+
+
+def cutoff_sentence(result: Result) -> str:
+    """Empty unless the winner tells two classes apart by a probability."""
+    recipe = result.entry(result.winner).recipe if result.winner else None
+    if not (recipe and recipe.class_weights and result.classes and result.positive is not None):
+        return ""
+    cutoff = 1 - recipe.class_weights[result.classes.index(result.positive)] / sum(recipe.class_weights)
+    return (
+        f"Fitted on all rows, {result.winner} predicts class {result.positive} "
+        f"where its probability is above {number(cutoff)}."
+    )
 
 
 def classes_sentence(result: Result) -> str:

@@ -29,11 +29,12 @@ from pathlib import Path
 
 
 def _load_pyfunc(data):
-    if find_spec("tuner") is None:
+    installed = find_spec("tuner")
+    if not (installed and installed.origin and Path(installed.origin).with_name("serving").is_dir()):
         folder = tempfile.mkdtemp(prefix="bank-tuner-")
         atexit.register(shutil.rmtree, folder, ignore_errors=True)
         shutil.unpack_archive(Path(data).parents[1] / "code" / "tuner.zip", folder)
-        sys.path.append(folder)
+        sys.path.insert(0, folder)
     from tuner.serving import pyfunc
 
     return pyfunc._load_pyfunc(data)
@@ -90,10 +91,8 @@ def _ship_code(needs: Needs, folder: Path) -> None:
 
 
 def _write_environment(needs: Needs, folder: Path) -> None:
-    pins, python = (
-        [f"{name}=={release}" for name, release in needs.libraries.items()],
-        platform.python_version(),
-    )
+    pins = [f"{name}=={release}" for name, release in needs.libraries.items()]
+    python = platform.python_version()
     _write(folder / "requirements.txt", "\n".join(pins) + "\n")
     _write_yaml(
         folder / "python_env.yaml",

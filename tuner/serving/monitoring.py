@@ -14,7 +14,7 @@ from tuner.data.settings import ValidationSettings
 from tuner.data.validation import default_metric
 from tuner.errors import InputError, counted
 from tuner.evaluation.held_out import described
-from tuner.evaluation.metrics import METRICS, Metric, make_metric
+from tuner.evaluation.metrics import Metric, make_metric
 from tuner.evaluation.predictions import Predictions
 from tuner.evaluation.resampling import Resampling
 from tuner.evaluation.summary import assess
@@ -22,6 +22,7 @@ from tuner.results import Estimate, Scores, Stored
 from tuner.serving.model import ExportedModel
 from tuner.serving.profile import middle_of
 from tuner.serving.seen import were_seen
+from tuner.tables.reading import TableSource
 
 
 class Period(Stored):
@@ -59,7 +60,7 @@ class Evaluation(Stored):
 
 
 def evaluate(
-    model: ExportedModel, source: Path, overrides: Mapping[str, Any] | None = None, trust: bool = False
+    model: ExportedModel, source: TableSource, overrides: Mapping[str, Any] | None = None, trust: bool = False
 ) -> Evaluation:
     """Nothing is refitted. With `trust`, a metric that is a user's function is imported."""
     dataset, notes = _unseen_outcomes(model, source, overrides)
@@ -69,13 +70,10 @@ def evaluate(
         notes.append(f"Scored by {metric.name}: the study's {config.metric} needs --trust and its module.")
     prediction, scores = model.outputs(dataset.features)
     truth, (offset, scale) = dataset.about["target"].to_numpy(), model.facts.target_units
-    if dataset.classes:
-        predictions = Predictions(truth, prediction, np.zeros_like(rows), scores)
-    else:
-        predictions = Predictions(
-            (truth - offset) / scale, (prediction - offset) / scale, np.zeros_like(rows), None
-        )
-    predictions = described(predictions, dataset, rows)
+    scored = (
+        (truth, prediction) if dataset.classes else ((truth - offset) / scale, (prediction - offset) / scale)
+    )
+    predictions = described(Predictions(*scored, np.zeros_like(rows), scores), dataset, rows)
     resampling = Resampling.of(dataset, [rows], 0.0, dataset.periods is not None)
     assessment = assess(metric, [predictions], resampling)
 
@@ -83,6 +81,11 @@ def evaluate(
     if (interval := config.recipe.interval) is not None:
         coverage = float(np.mean((prediction + interval[0] <= truth) & (truth <= prediction + interval[1])))
     expected, actual = _events(predictions)
+    if dataset.base_rate:
+        notes.append(
+            f"The probabilities are for a base rate of {dataset.base_rate:g}, so the expected and the actual "
+            "events agree only on rows that are no matched sample."
+        )
     if dataset.classes and len(np.unique(truth)) == 1:
         notes.append(f"Every new row is {dataset.classes[truth[0]]!r}, so the score is of that class alone.")
     return Evaluation(
@@ -103,14 +106,14 @@ def evaluate(
 
 
 def _unseen_outcomes(
-    model: ExportedModel, source: Path, overrides: Mapping[str, Any] | None
+    model: ExportedModel, source: TableSource, overrides: Mapping[str, Any] | None
 ) -> tuple[Dataset, list[str]]:
     facts = model.facts.dataset
     if facts.index:
         raise InputError("An index is defined by the rows that it is fitted on, so new rows have no outcome.")
     rows, settings = model.read(source, overrides), model.reader(overrides).settings
     # An export knows only the name of its table of events, which is looked for beside the new table.
-    folder = Path() if "events" in (overrides or {}) else source.parent
+    folder = source.parent if isinstance(source, Path) and "events" not in (overrides or {}) else Path()
     about, notes = outcomes_of(rows.frame, settings, facts, folder)
     notes = [*rows.notes, *notes]
     if about.empty:
@@ -134,7 +137,7 @@ def _unseen_outcomes(
 
 def _metric(model: ExportedModel, dataset: Dataset, trust: bool) -> Metric:
     name, validation = model.config.metric, ValidationSettings.model_validate(model.facts.validation)
-    if name in METRICS or trust:
+    if trust or ":" not in name:  # a user's function is named "module:function"
         with suppress(InputError):
             return make_metric(dataset.task, name, validation.top, validation.costs, dataset.classes)
     return make_metric(

@@ -12,6 +12,7 @@ BINS = 10
 MOST_CATEGORIES = 20
 MOST_ROWS = 50_000
 FEWEST_IN_A_BIN = 0.5  # rows, so that an empty bin has a logarithm
+GAP_WORDS = ("NA", "None")  # categories to us, and gaps to pandas.read_csv
 
 
 class Spread(Stored):
@@ -22,6 +23,7 @@ class Spread(Stored):
     shares: list[float]
     middle: float | str | None  # the median, or the commonest category
     is_whole: bool = False
+    gap_word: str | None = None  # a category that pandas reads as a gap, where the column had no real gaps
 
     def counts(self, column: pd.Series) -> np.ndarray:
         return _counts(column, self.edges, self.categories)
@@ -41,6 +43,7 @@ class Spread(Stored):
 
 
 def spread_of(column: pd.Series) -> Spread:
+    gap_word = _gap_word(column)
     if len(column) > MOST_ROWS:
         column = column.iloc[np.random.default_rng(0).choice(len(column), MOST_ROWS, replace=False)]
     edges: list[float] = []
@@ -60,13 +63,22 @@ def spread_of(column: pd.Series) -> Spread:
         shares=shares.tolist(),
         middle=middle_of(column),
         is_whole=is_whole,
+        gap_word=gap_word,
     )
+
+
+def _gap_word(column: pd.Series) -> str | None:
+    if column.dtype.kind == "f" or column.hasnans:
+        return None
+    held = [word for word in GAP_WORDS if (column == word).any()]
+    return held[0] if len(held) == 1 else None
 
 
 def middle_of(column: pd.Series) -> float | str | None:
     if column.dtype.kind in "fiu":
         known = column.to_numpy(float)[column.notna().to_numpy()]
-        return float(np.median(known)) if len(known) else None
+        # The mean of two middle values would otherwise print as 9.844999999999999.
+        return float(f"{np.median(known):.15g}") if len(known) else None
     return str(column.value_counts().index[0]) if column.notna().any() else None
 
 

@@ -2,10 +2,11 @@
 
 import dis
 import io
+import json
 import sys
 import sysconfig
 from functools import cache
-from importlib.metadata import packages_distributions
+from importlib.metadata import distribution, packages_distributions
 from importlib.util import find_spec
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
@@ -39,8 +40,9 @@ def needs_of(members: list[Pipeline], libraries: list[str], by_users: bool) -> N
         visited.add(package := min(waiting))
         if (place := _place_of(package)) is None:
             continue
-        if _is_installed(place):
-            names += _distributions().get(package, [])
+        distributions = _distributions().get(package, []) if _is_installed(place) else None
+        if distributions is not None and not any(map(_is_in_no_registry, distributions)):
+            names += distributions
         else:
             own_code.append(place)
             waiting |= _packages_used_by(package, place)
@@ -111,9 +113,17 @@ def _place_of(package: str) -> Path | None:
 
 
 def _is_installed(file: Path) -> bool:
-    return any(part in ("site-packages", "dist-packages") for part in file.parts) or file.is_relative_to(
-        sysconfig.get_path("stdlib")
-    )
+    is_among_packages = not {"site-packages", "dist-packages"}.isdisjoint(file.parts)
+    return is_among_packages or file.is_relative_to(sysconfig.get_path("stdlib"))
+
+
+def _is_in_no_registry(name: str) -> bool:
+    """Whether it is pure Python that was installed from a folder or a repository, so that no pin finds it."""
+    found = distribution(name)
+    origin = json.loads(found.read_text("direct_url.json") or "{}")
+    is_pure = "Root-Is-Purelib: true" in (found.read_text("WHEEL") or "")
+    is_condas = (found.read_text("INSTALLER") or "").strip() == "conda"  # which builds everything in a folder
+    return ("dir_info" in origin or "vcs_info" in origin) and is_pure and not is_condas
 
 
 @cache

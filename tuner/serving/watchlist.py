@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,7 +22,7 @@ SMALLEST_SHARE = 1e-9  # of a row's largest effect; below it is rounding
 
 
 @dataclass(frozen=True)
-class Listing:
+class Options:
     """Which rows to list, and how."""
 
     latest: bool = False  # only those of the table's last period
@@ -29,10 +30,10 @@ class Listing:
     reasons: int = 0  # how many to give for each
 
     def __post_init__(self) -> None:
-        if self.top is not None and self.top < 1:
-            raise InputError(f"top must be at least 1; got {self.top}.")
-        if self.reasons < 0:
-            raise InputError(f"reasons cannot be negative; got {self.reasons}.")
+        if self.top is not None and not (isinstance(self.top, Integral) and self.top >= 1):
+            raise InputError(f"top must be a whole number of at least 1; got {self.top!r}.")
+        if not (isinstance(self.reasons, Integral) and self.reasons >= 0):
+            raise InputError(f"reasons must be a whole number of at least 0; got {self.reasons!r}.")
 
 
 class Predicted(NamedTuple):
@@ -41,29 +42,28 @@ class Predicted(NamedTuple):
 
 
 def predict(
-    model: ExportedModel, source: Any, listing: Listing, overrides: Mapping[str, Any] | None = None
+    model: ExportedModel, source: Any, options: Options, overrides: Mapping[str, Any] | None = None
 ) -> Predicted:
     """Who and when each row is, its prediction, and its probabilities or its interval."""
     rows = model.read(source, overrides)
     features, notes = rows.features, rows.notes
-    periods = (
-        _periods(model, rows, overrides, required=listing.latest)
-        if listing.latest or listing.reasons
-        else None
-    )
-    if listing.latest and periods is not None:
+    periods = None
+    if options.latest or options.reasons:
+        periods = _periods(model, rows, overrides, required=options.latest)
+    if options.latest and periods is not None:
         features = features[periods == periods.max()]
         notes = [*notes, *_about_a_thin_last_period(periods)]
     answers = model.answers(features)
-    if listing.top is not None:
-        answers = answers.sort_values(_ranked_by(model), ascending=False, kind="stable").head(listing.top)
-    parts = [rows.keys.loc[answers.index], answers]
-    if listing.top is not None:
-        parts.insert(0, pd.DataFrame({"rank": np.arange(1, len(answers) + 1)}, index=answers.index))
-    if listing.reasons:
-        listed = features.loc[answers.index]
-        parts.append(_reasons(model, listed, _peers(model, features, periods, listed.index), listing.reasons))
-    return Predicted(pd.concat(parts, axis=1), notes)
+    if options.top is not None:
+        answers = answers.sort_values(_ranked_by(model), ascending=False, kind="stable").head(options.top)
+    if options.reasons:
+        listed, peers = features.loc[answers.index], _peers(model, features, periods, answers.index)
+        answers = answers.join(_reasons(model, listed, peers, options.reasons))
+    ranks = pd.DataFrame({} if options.top is None else {"rank": range(1, len(answers) + 1)}, answers.index)
+    keys = rows.keys.loc[answers.index].rename(
+        columns={name: f"{name} (given)" for name in (*ranks, *answers)}
+    )
+    return Predicted(pd.concat([ranks, keys, answers], axis=1), notes)
 
 
 def _periods(

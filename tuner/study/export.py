@@ -27,6 +27,10 @@ def export(
     given: Mapping[str, Family] | None = None,
 ) -> list[str]:
     """Write the export, and return what to tell the user. `given` holds the families of estimator objects."""
+    if register is not None:
+        from tuner.tracking import registry
+
+        registry.check_name(register)
     out = out.expanduser().resolve()
     old_files = replaceable_files(out, force)
     refitter = Refitter.of(version, given)
@@ -46,8 +50,6 @@ def export(
         put_in_place(draft, out, old_files)
     notes.append(f"Exported {entry.name} to {out}: {', '.join(written)}.")
     if register is not None:
-        from tuner.tracking import registry
-
         uri = registry.register(version, out / "model", register, entry.name)
         notes.append(f"Registered it in MLflow as {uri}.")
     return notes

@@ -155,7 +155,8 @@ def read_toml(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (ValueError, OSError) as error:
-        raise InputError(f"{path} cannot be read as TOML: {error}") from None
+        advice = "" if path.suffix == ".toml" else ". If it is a table, `tuner init` writes a study of it."
+        raise InputError(f"{path} cannot be read as TOML: {error}{advice}") from None
 
 
 def parse_override(text: str) -> Override:

@@ -97,7 +97,7 @@ class RunMaker:
         model = self.model(entry) if entry.name == self._source_of_model() else None
         if is_winner or model:
             tags[RESULT_TAG] = digest(result.model_dump_json())
-        rank = _ranks(result, self._header.lower_is_better).get(entry.name)
+        rank = _ranks(result, self._header.sign).get(entry.name)
         return run._replace(
             end=run.start + int(entry.seconds * 1000),
             params=as_params({**entry.params, **_members(entry)}, quoted(entry.features)),
@@ -136,10 +136,9 @@ def is_chosen_on_estimates(result: Result) -> bool:
     return all(entry.estimate and entry.estimate.value == entry.selection_score for entry in scored)
 
 
-def _ranks(result: Result, lower_is_better: bool) -> dict[str, int]:
+def _ranks(result: Result, sign: int) -> dict[str, int]:
     """The winner, then the others by the score that it was chosen on."""
-    sign = 1 if lower_is_better else -1
-    losses = {e.name: sign * e.selection_score for e in result.entries if e.selection_score is not None}
+    losses = {e.name: -sign * e.selection_score for e in result.entries if e.selection_score is not None}
     others = sorted((name for name in losses if name != result.winner), key=losses.__getitem__)
     names = [result.winner, *others] if result.winner else others
     return {name: rank for rank, name in enumerate(names, 1)}

@@ -58,8 +58,9 @@ def with_own_part(description: str, own: str) -> str:
 
 
 def _standing(entry: Entry, result: Result, links: Links) -> str:
-    winner = "**This is the winner**" if entry.name == result.winner else None
-    winner = winner or f"The winner is {links.to_run(result.winner or '')}"
+    winner = "**This is the winner**"
+    if result.winner and entry.name != result.winner:
+        winner = f"The winner is {links.to_run(result.winner)}"
     sentences = [f"{winner}, chosen on {_plain(result.winner_chosen_on)}."]
     if result.blend:
         sentences.append("The blend wins unless another run is clearly better.")

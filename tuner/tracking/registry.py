@@ -18,6 +18,11 @@ from tuner.tracking.remote import plain_errors
 from tuner.tracking.runs import Model
 
 
+def check_name(name: str) -> None:
+    if not name.strip() or set(name) & set("/:"):
+        raise InputError(f"{name!r} cannot name a registered model: give some text with no / or : in it.")
+
+
 def register(version: Version, model_folder: Path, name: str, entry: str) -> str:
     """Log a model beside the run that it came from, and register it.
 
@@ -28,7 +33,7 @@ def register(version: Version, model_folder: Path, name: str, entry: str) -> str
     model_folder : Path
         An MLflow model: the folder that holds `MLmodel`. MLflow keeps a copy.
     name : str
-        The registered model, which is created if it is new.
+        The registered model, which is created if it is new. `check_name` has passed it.
     entry : str
         The search, baseline or blend that the model came from.
 
@@ -37,8 +42,6 @@ def register(version: Version, model_folder: Path, name: str, entry: str) -> str
     str
         The URI that loads it, such as `models:/NAME/3`.
     """
-    if not name.strip() or set(name) & set("/:"):
-        raise InputError(f"{name!r} cannot name a registered model: give some text with no / or : in it.")
     destination, maker = destination_of(version), RunMaker(version)
     key = _fingerprint(model_folder)
     model = maker.model(version.result().entry(entry))

@@ -41,7 +41,9 @@ class AnfisFamily(Family):
             outputs = [f"log odds that {target} is {label}" for label in labels[-len(estimator.systems_) :]]
         if preparer.scaling in KNOTS:
             scaled = "rank" if preparer.scaling == "rank" else "normal score"
-            names, systems = [f"{scaled} of {name}" for name in names], _systems(pipeline, 0.0, 1.0)
+            numbers = len(preparer.numbers_)  # flags and categories follow them, and are not scaled
+            names[:numbers] = [f"{scaled} of {name}" for name in names[:numbers]]
+            systems = _systems(pipeline, 0.0, 1.0)
         else:
             systems = _systems(pipeline, *preparer.affine())
         return [
@@ -54,9 +56,8 @@ class AnfisFamily(Family):
         """With more than two classes, those of the last one's system."""
         preparer = pipeline[0]
         curves = unwrapped(pipeline[-1]).estimator.membership_curves(points)
-        names = preparer.get_feature_names_out()[
-            : len(preparer.numbers_)
-        ]  # flags and categories have no curve
+        # Flags and categories have no curve.
+        names = preparer.get_feature_names_out()[: len(preparer.numbers_)]
         return {
             name: replace(curves[at], name=name, x=np.array([preparer.original(at, x) for x in curves[at].x]))
             for at, name in enumerate(names)
