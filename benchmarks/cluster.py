@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 from common import print_table
+from distributed import Client
 from joblib import cpu_count
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
@@ -43,13 +44,16 @@ def timed_run(study, *arguments):
     return time.perf_counter() - started
 
 
+def load_libraries():
+    import tuner.study.runner  # noqa: F401
+
+
 def busy(folder, workers):
     """The workers' sleeping time, as a share of all of their time from the first fit to the last."""
     (folder / "sleeper.py").write_text(SLEEPER)
     space = {"alpha": {"low": 0.01, "high": 100, "log": True}}
     sleeper = {"model": "sleeper:Sleeper", "space": space, "select_features": False}
     studies = {
-        "warm-up": [{**sleeper, "optimizer": "random", "trials": 2 * workers}],
         "one PSO search of 120 trials": [{**sleeper, "optimizer": "pso", "trials": 120}],
         "one TPE search of 120 trials": [{**sleeper, "optimizer": "tpe", "trials": 120}],
         "three searches of 40 trials": [
@@ -58,15 +62,18 @@ def busy(folder, workers):
     }
     rows = []
     with checks.dask_cluster(folder, workers) as (address, *_):
+        with Client(address) as client:  # all these imports share this machine's few cores
+            client.run(load_libraries)
         for number, (name, searches) in enumerate(studies.items()):
             (folder / "naps.txt").unlink(missing_ok=True)
-            outer = OUTER_FOLDS if number else 0
-            study = checks.write_study(folder, *searches, name=f"study-{number}", target="risk", outer=outer)
+            study = checks.write_study(
+                folder, *searches, name=f"study-{number}", target="risk", outer=OUTER_FOLDS
+            )
             seconds = timed_run(study, "--cluster", address)
             starts, ends = np.loadtxt(folder / "naps.txt")[:-1].T  # the last is the winner's, on this machine
             share = (ends - starts).sum() / workers / (ends.max() - starts.min())
             rows.append([name, workers, f"{len(starts):,}", f"{seconds:.0f} s", f"{share:.0%}"])
-    print_table(["Study", "Workers", "Fits", "Whole command", "Busy"], rows[1:])
+    print_table(["Study", "Workers", "Fits", "Whole command", "Busy"], rows)
 
 
 def overhead(folder, workers):

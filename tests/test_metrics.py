@@ -144,6 +144,15 @@ def test_the_one_pass_jackknife_equals_scoring_without_each_group(classes, weigh
         assert metric.without_each(held_out, groups, 7) == pytest.approx(slow, abs=1e-9), name
 
 
+@weighted_or_not
+@pytest.mark.parametrize("classes", [0, 2, 3])
+def test_the_one_pass_fold_scores_equal_scoring_each_fold(classes, weighted):
+    held_out = quarterly(classified(classes, 0, weighted) if classes else numbers(weighted))
+    for name, metric in metrics_for("classification" if classes else "regression", 0.1, COSTS).items():
+        slow = [metric(held_out.take(held_out.fold == fold)) for fold in range(3)]
+        assert metric.by_fold(held_out) == pytest.approx(slow, abs=1e-9), name
+
+
 @pytest.mark.parametrize("name", ["auc", "average_precision", "recall_at_top"])
 def test_merging_levels_on_a_long_table_keeps_the_jackknifes_spread(name):
     held_out, metric = classified(rows=40_000, levels=10**9), make_metric("classification", name, 0.3)

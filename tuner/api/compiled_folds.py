@@ -40,8 +40,8 @@ class CompiledFolds:
     ) -> None:
         self._evaluator = evaluator
         self._metric = metric
-        self._truths = truths
-        self._ends = np.cumsum([len(truth) for truth in truths]).tolist()
+        self._truth = np.concatenate(truths)
+        self._fold = np.repeat(np.arange(len(truths)), [len(truth) for truth in truths])
         self._every_column = np.ones(columns, dtype=bool)
         self._defaults = type(model)().get_params()
         self._fixed = model.get_params()
@@ -85,12 +85,8 @@ class CompiledFolds:
         return self._evaluator(changed, self._every_column if candidate.mask is None else candidate.mask)
 
     def fold_scores(self, outputs: Outputs) -> list[float]:
-        scores = []
-        for truth, end in zip(self._truths, self._ends, strict=True):
-            own = outputs.take(slice(end - len(truth), end))
-            held_out = Predictions(truth, own.prediction, np.zeros(len(truth), np.int64), own.scores)
-            scores.append(self._metric.sign * self._metric(held_out))
-        return scores
+        held_out = Predictions(self._truth, outputs.prediction, self._fold, outputs.scores)
+        return [self._metric.sign * score for score in self._metric.by_fold(held_out)]
 
 
 def _scaled_fold(scalers: Sequence[Any], X: np.ndarray, y: np.ndarray, split: Split) -> Fold:

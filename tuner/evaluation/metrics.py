@@ -37,17 +37,27 @@ class Metric:
     code: str = ""  # a fingerprint of a user's function
 
     def __call__(self, held_out: Predictions) -> float:
-        return float(self._scores(held_out, None, 1)[0])
+        return float(self._scores(held_out)[0])
+
+    def by_fold(self, held_out: Predictions) -> tuple[float, ...]:
+        """Each fold's own score."""
+        return tuple(self._scores(held_out, held_out.fold, held_out.fold.max() + 1).tolist())
 
     def without_each(self, held_out: Predictions, groups: np.ndarray, count: int) -> np.ndarray:
         """The score with each of `count` groups of rows left out."""
-        return self._scores(held_out, groups, count)
+        return self._scores(held_out, groups, count, leaves_out=True)
 
-    def _scores(self, held_out: Predictions, groups: np.ndarray | None, cases: int) -> np.ndarray:
+    def _scores(
+        self,
+        held_out: Predictions,
+        groups: np.ndarray | None = None,
+        cases: int = 1,
+        leaves_out: bool = False,
+    ) -> np.ndarray:
         if held_out.base_rate and self.name in WEIGHTED_TO_BASE_RATE:
             held_out = held_out.at_base_rate()
         with np.errstate(divide="ignore", invalid="ignore"):
-            return self.formula(held_out, Totals(len(held_out), held_out.weights, groups, cases))
+            return self.formula(held_out, Totals(len(held_out), held_out.weights, groups, cases, leaves_out))
 
     @property
     def identity(self) -> str:

@@ -77,15 +77,20 @@ class Predictions:
 
 @dataclass(frozen=True)
 class Totals:
-    """Adds up weighted rows for some cases: all rows as one case, or the rows without each group in turn.
+    """Adds up weighted rows for some cases: all rows as one, each group alone, or all but each group.
 
-    A formula that is written on totals gives a score and its whole jackknife in one pass over the rows.
+    A formula that is written on totals gives every fold's score, or a whole jackknife, in one pass.
     """
 
     rows: int
     weights: np.ndarray | None = None
     groups: np.ndarray | None = None
     cases: int = 1
+    leaves_out: bool = False  # whether a case is the rows outside its group
+
+    def rows_of(self, case: int) -> np.ndarray:
+        assert self.groups is not None
+        return self.groups != case if self.leaves_out else self.groups == case
 
     def by_cell(self, cell: np.ndarray, cells: int, values: np.ndarray | None = None) -> np.ndarray:
         """Cases by cells: the sum of the weights, times any `values`, of the rows in each cell."""
@@ -96,7 +101,7 @@ class Totals:
             return np.bincount(cell, amounts, cells).astype(float)[None]
         by_group = np.bincount(self.groups * cells + cell, amounts, self.cases * cells)
         by_group = by_group.astype(float).reshape(self.cases, cells)
-        return by_group.sum(axis=0) - by_group
+        return by_group.sum(axis=0) - by_group if self.leaves_out else by_group
 
     def mean(self, values: np.ndarray) -> np.ndarray:
         """The weighted mean in each case."""

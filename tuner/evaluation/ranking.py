@@ -38,7 +38,7 @@ class Ranking:
         ties = np.flatnonzero(starts_block | _changes(held_out.class_scores[order, code]))
         has_hit = np.logical_or.reduceat(member[order], ties)
         starts = ties[has_hit | _changes(has_hit)]
-        if totals.cases > 1:
+        if totals.leaves_out:
             starts = starts[:: 1 + len(starts) // JACKKNIFE_LEVELS]
         starts_level = starts_block.copy()
         starts_level[starts] = True

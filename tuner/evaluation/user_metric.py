@@ -64,9 +64,9 @@ class UserFormula:
             return np.array([self.score(held_out)])
         scores = np.full(totals.cases, np.nan)
         with warnings.catch_warnings(action="ignore"):
-            for group in range(totals.cases):
-                with suppress(ValueError, ZeroDivisionError):  # the group held all the rows of a class
-                    scores[group] = self.score(held_out.take(totals.groups != group))
+            for case in range(totals.cases):
+                with suppress(ValueError, ZeroDivisionError):  # its rows lack a class
+                    scores[case] = self.score(held_out.take(totals.rows_of(case)))
         return scores
 
     def score(self, held_out: Predictions) -> float:

@@ -2,11 +2,15 @@
 
 import threading
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, Literal, NamedTuple
 
 from tuner.data.dataset import Dataset
 from tuner.data.splits import Split
+from tuner.execution.attempts import Attempt
+from tuner.execution.workers import Attempts, Pool
 from tuner.models.crossfit import CrossFitter
 from tuner.models.folds import Outputs
 from tuner.models.forecasts import FORECASTS
@@ -72,6 +76,17 @@ class Fitter:
         own = dataset.with_features(search.planned.features)
         model = Model(search.family, fold.seed, own.classes, own.directions)
         return CrossFitter(model, own, _splits_on(dataset, self._repeats[fold.repeat]))
+
+
+def fold_by_fold(pool: Pool, fitter: Fitter, fits: Sequence[Fit], folds: range, isolated: bool) -> Attempts:
+    """What `pool.attempts` gives for these fits, with each of their inner `folds` as a task of its own."""
+    tasks = [fit._replace(inner_folds=slice(fold, fold + 1)) for fit in fits for fold in folds]
+    with closing(pool.attempts(fitter, tasks, isolated)) as attempts:
+        for _ in fits:
+            parts = list(islice(attempts, len(folds)))
+            failures = [part for part in parts if part.error is not None]
+            whole = failures[0] if failures else Attempt(join_outputs([part.value for part in parts]))
+            yield whole._replace(started=parts[0].started, seconds=sum(part.seconds for part in parts))
 
 
 def _splits_on(dataset: Dataset, repeat: Repeat) -> list[Split]:

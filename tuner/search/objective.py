@@ -4,8 +4,6 @@ from collections.abc import Callable, Generator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 
-import numpy as np
-
 from tuner.data.splits import Split
 from tuner.evaluation.held_out import HeldOut
 from tuner.evaluation.predictions import Predictions
@@ -40,15 +38,14 @@ class Objective:
         self._splits = splits
         self._guidance = guidance
         self._fit = fit
-        ends = np.cumsum([len(test) for _, test in splits]).tolist()
-        self._rows_by_fold = list(map(slice, [0, *ends], ends)) if len(ends) <= MOST_FOLDS_SCORED else []
+        self._scored_folds = len(splits) if len(splits) <= MOST_FOLDS_SCORED else 0
         self._kept: dict[tuple[str, bytes], tuple[float, Outputs]] = {}
 
     @property
     def pruner(self) -> Pruner | None:
         """The papers' recipe finishes every trial. So does a front, whose small models trail by nature."""
         planned, family = self._search.planned, self._search.family
-        if planned.recipe != "guided" or planned.front or len(self._rows_by_fold) < FEWEST_FOLDS_TO_PRUNE:
+        if planned.recipe != "guided" or planned.front or self._scored_folds < FEWEST_FOLDS_TO_PRUNE:
             return None
         is_quick = (
             family is not None and family.evaluator and len(self._goal.held_out.rows) < FEWEST_ROWS_TO_PRUNE
@@ -87,7 +84,7 @@ class Objective:
     def _drop(self, candidate: Candidate, outputs: Outputs) -> Outcome | None:
         """A pruned outcome, if the first folds show the candidate to be hopeless."""
         predictions = self._as_used(candidate, outputs, self._first_folds)
-        scores = tuple(self._goal.metric(predictions.take(rows)) for rows in self._rows_by_fold[FIRST_FOLDS])
+        scores = self._goal.metric.by_fold(predictions)
         if candidate.bar is None or not candidate.bar.drops(scores):
             return None
         return Outcome(candidate.bar.loss, self._goal.metric(predictions), fold_scores=scores, pruned=True)
@@ -104,9 +101,7 @@ class Objective:
         score = metric(predictions)
         loss = self._guidance.loss(candidate, score, predictions)
         self._keep(candidate, loss, outputs)
-        return Outcome(
-            loss, score, fold_scores=tuple(metric(predictions.take(rows)) for rows in self._rows_by_fold)
-        )
+        return Outcome(loss, score, fold_scores=metric.by_fold(predictions) if self._scored_folds else ())
 
     def _as_used(self, candidate: Candidate, outputs: Outputs, goal: Goal) -> Predictions:
         """A classifier is judged with its calibration and cut-off, as it would be exported."""

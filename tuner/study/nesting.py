@@ -16,7 +16,7 @@ from tuner.models.warm_up import warm_up
 from tuner.optimizers import is_exhaustive, make_optimizer
 from tuner.results import Member, Recipe
 from tuner.search import loop
-from tuner.search.fitting import Fit, Fitter, Rows
+from tuner.search.fitting import Fit, Fitter, Rows, fold_by_fold
 from tuner.search.guidance import guidance_for
 from tuner.search.objective import Objective
 from tuner.search.problem import OuterFold, Search
@@ -211,7 +211,13 @@ class Nesting:
         self, search: Search, fold: OuterFold, candidates: Sequence[Candidate], inner_folds: slice
     ) -> Attempts:
         fits = [Fit(search.name, fold.name, "inner", candidate, inner_folds) for candidate in candidates]
-        return self._pool.attempts(self._fitter, fits, self._is_isolated(search))
+        isolated = self._is_isolated(search)
+        # A compiled evaluator shares work between a candidate's folds, so they stay together.
+        is_divisible = search.family is not None and search.family.evaluator is None
+        if is_divisible and len(fits) < self._pool.jobs:
+            folds = range(len(fold.inner_splits))[inner_folds]
+            return fold_by_fold(self._pool, self._fitter, fits, folds, isolated)
+        return self._pool.attempts(self._fitter, fits, isolated)
 
     def _is_isolated(self, search: Search) -> bool:
         if search.family is None:
