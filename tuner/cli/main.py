@@ -14,10 +14,12 @@ from pathlib import Path
 from typing import NoReturn
 
 from tuner import __version__
+from tuner.cli.startup import import_scikit_learn
 from tuner.errors import InputError, TunerError
 
 BAD_INPUT, FAILURE, INTERRUPTED = 2, 1, 130
 SECONDS_TO_STOP = 3.0
+USE_MODELS = ("run", "init", "report", "export", "predict", "evaluate")
 RESUMES = " Every finished trial is kept; the same command resumes."
 
 
@@ -110,6 +112,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
     is_run = arguments.command == "run"
     try:
+        if arguments.command in USE_MODELS:
+            import_scikit_learn()
         from tuner.cli.commands import COMMANDS
 
         COMMANDS[arguments.command](arguments)

@@ -75,7 +75,8 @@ class Nesting:
 
     def search(self, search: Search, fold: OuterFold, gauge: Gauge) -> Found:
         with _finding(gauge) as found:
-            self._warm_up(search)
+            with gauge.paused():
+                self._warm_up(search)
             if self._plan.needs_inner_folds(search, fold):
                 self._search(search, fold, gauge, found)
             else:

@@ -2,6 +2,8 @@
 
 import time
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -44,11 +46,20 @@ class Gauge:
     def __exit__(self, *error: object) -> None:
         self.ended, self.done = time.monotonic(), 1.0
 
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """For work before the task's own, such as compiling, which says nothing of its other folds."""
+        self.started = None
+        try:
+            yield
+        finally:
+            self.started = time.monotonic()
+
     @property
     def seconds(self) -> float:
-        if self.started is None:
+        if (started := self.started) is None:
             return 0.0
-        return self.earlier_seconds + (self.ended or time.monotonic()) - self.started
+        return self.earlier_seconds + (self.ended or time.monotonic()) - started
 
 
 class Meter:

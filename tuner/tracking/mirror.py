@@ -19,7 +19,7 @@ from tuner.tracking.remote import ClientBackend, NoAnswer, Unavailable
 from tuner.tracking.runs import Backend
 from tuner.trial import Trial
 
-PAUSE = 1.0  # seconds between writes
+PAUSE = 0.5  # seconds between writes
 RETRY_PAUSE = 10.0
 LAST_PAUSES = (0.5, 1.0, 2.0, 5.0)  # once the study has ended, between attempts that log nothing
 EMBEDDED_BATCH = 2000
