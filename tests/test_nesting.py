@@ -102,6 +102,17 @@ def test_adding_a_search_or_a_baseline_fits_nothing_else_again(tmp_path, fits):
     assert_same(second, run_here(write_study(tmp_path / "afresh", *more, baselines=["linear", "dummy"])))
 
 
+def test_idle_workers_take_a_candidates_folds_one_by_one_with_the_same_result(tmp_path, fits):
+    space = {"n_estimators": 3, "min_samples_leaf": [-1, 1, 2, 3]}  # the first fails
+    search = {"model": "forest", "optimizer": "grid", "space": space}
+    alone = run_here(write_study(tmp_path / "alone", search), jobs=1)
+    assert all(fit.inner_folds == slice(None) for fit in fits)
+    fits.clear()
+    assert_same(run_here(write_study(tmp_path / "shared", search), jobs=8), alone)
+    assert alone.result().searches[0].failed == 1
+    assert {fit.inner_folds.stop for fit in fits if fit.rows == "inner"} == {1, 2}
+
+
 def test_a_resumed_study_repeats_no_baseline_and_no_outer_fit(tmp_path, fits):
     path = write_study(tmp_path, tree_search(trials=8), baselines=["linear"])
     version = run_here(path, set={"blend": True}, jobs=1)
@@ -197,6 +208,8 @@ def test_the_meter_weighs_tasks_by_the_time_that_their_kind_has_taken(monkeypatc
     assert meter.standing().seconds_left is None
     for gauge, seconds in zip(gauges, (1, 9), strict=False):
         with gauge:
+            with gauge.paused():  # as for compiling
+                clock[0] += 100
             clock[0] += seconds
     assert meter.standing() == (0.5, 10, [])
     with gauges[2]:

@@ -14,7 +14,8 @@ import numpy as np
 from sklearn import covariance, metrics, preprocessing
 
 X = np.random.default_rng(0).lognormal(size=(40, 2))
-print(metrics.roc_auc_score(X[:, 0] > 1, X.sum(axis=1)), covariance.MinCovDet(random_state=0).fit(X).location_)
+print(metrics.roc_auc_score(X[:, 0] > 1, X.sum(axis=1)))
+print(covariance.MinCovDet(random_state=0).fit(X).location_)
 print(metrics.label_ranking_average_precision_score(X > 1, X[::-1]))
 for step in (
     preprocessing.PowerTransformer("box-cox"),

@@ -2,14 +2,16 @@
 
 import errno
 import math
+import sys
 import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, NamedTuple
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController, threadpool_limits
 
 from tuner.errors import Halted
 from tuner.execution.autolog import without_autolog
@@ -74,7 +76,13 @@ def numerical_work() -> Iterator[None]:
 
 def limit_this_thread() -> None:
     """OpenMP keeps its limit per thread, so `numerical_work` does not reach a new one."""
-    threadpool_limits(1, user_api="openmp")
+    _thread_pools(len(sys.modules)).limit(limits=1, user_api="openmp")
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(modules_imported: int) -> ThreadpoolController:
+    """Finding them takes longer than many a trial, and only an import brings a new one."""
+    return ThreadpoolController()
 
 
 def describe(error: BaseException) -> str:

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from importlib.metadata import version
 from typing import TYPE_CHECKING
 
 from tuner import __version__
+from tuner.environment import library_version
 from tuner.errors import Halted, InputError
 from tuner.results import Task
 
@@ -17,7 +17,7 @@ REPLAY_LIBRARIES = ("numpy", "scipy", "scikit-learn", "optuna", "pyswarms", "cma
 
 def replay_versions() -> dict[str, str]:
     """Part of a search's identity, and what a cluster's workers must match."""
-    return {"bank-tuner": __version__, **{name: version(name) for name in REPLAY_LIBRARIES}}
+    return {"bank-tuner": __version__, **{name: library_version(name) for name in REPLAY_LIBRARIES}}
 
 
 @dataclass(frozen=True)

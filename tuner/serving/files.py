@@ -5,7 +5,7 @@ import platform
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.metadata import PackageNotFoundError, version
+from importlib.metadata import PackageNotFoundError
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from sklearn.pipeline import Pipeline
 from tuner import __version__
 from tuner.data.facts import DatasetFacts
 from tuner.data.new_rows import RowSchema
+from tuner.environment import library_version
 from tuner.errors import InputError, listing
 from tuner.execution.attempts import describe
 from tuner.models.families import TRUSTED_TYPES
@@ -76,7 +77,7 @@ def installed_version(library: str) -> str | None:
     if library in ("python", "bank-tuner"):
         return platform.python_version() if library == "python" else __version__
     try:
-        return version(library)
+        return library_version(library)
     except PackageNotFoundError:
         return None
 

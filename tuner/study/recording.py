@@ -5,8 +5,8 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
-from importlib.metadata import version as library_version
 
+from tuner.environment import library_version
 from tuner.errors import InputError
 from tuner.results import Header, Result
 from tuner.search.replay import replay_versions

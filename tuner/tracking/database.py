@@ -6,13 +6,13 @@ import shutil
 import sqlite3
 import tempfile
 from contextlib import closing, suppress
-from importlib.metadata import version as library_version
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 from platformdirs import user_cache_path
 
+from tuner.environment import library_version
 from tuner.errors import TunerError
 from tuner.execution.process import Process
 from tuner.store.layout import replacing

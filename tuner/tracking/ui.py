@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from importlib.metadata import version as library_version
 
+from tuner.environment import library_version
 from tuner.errors import TunerError
 from tuner.store.layout import Store, StudyBusy
 from tuner.tracking import views

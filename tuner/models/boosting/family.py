@@ -4,9 +4,9 @@ import sys
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
-from importlib.metadata import version
 from typing import Any
 
+from tuner.environment import library_version
 from tuner.models.family import Family, Setup
 from tuner.models.folds import Training
 from tuner.results import Params, Task
@@ -32,7 +32,7 @@ class BoostingFamily(Family):
 class LightGbmFamily(Family):
     def code_fingerprint(self) -> str:
         """Another release grows other trees."""
-        return version("lightgbm")
+        return library_version("lightgbm")
 
     def unavailable(self) -> str | None:
         return _why_lightgbm_is_missing()
