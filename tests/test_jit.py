@@ -8,7 +8,7 @@ from tuner.models import jit
 HELPER = """
 from tuner.models import jit
 
-@jit.inner()
+@jit.inner
 def step(x):
     return x + {}
 """
@@ -16,8 +16,8 @@ KERNEL = """
 from a_helper import step
 from tuner.models import jit
 
-@jit.kernel()
-def run(x):
+@jit.Kernel
+def run(x: int):
     return step(x)
 """
 

@@ -1,3 +1,4 @@
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -14,7 +15,7 @@ from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, StandardSca
 from sklearn.svm import SVC, SVR
 
 from tuner.models.folds import Fold, Outputs, scores_from_decision
-from tuner.models.svm import smo
+from tuner.models.svm import dual, evaluator
 from tuner.models.svm.evaluator import SvmFolds, iteration_limit
 
 # Each solver stops within `tol` of the optimum, at its own point, so agreement follows `tol`.
@@ -257,10 +258,10 @@ def test_results_do_not_depend_on_thread_or_history():
 def test_a_small_cache_changes_nothing(monkeypatch, cache_bytes):
     evaluate, params = SvmFolds(split(*simulated(2, 300)), 2), {"C": 1000, "gamma": 0.01}
     roomy = evaluate(params, ALL)
-    monkeypatch.setattr(smo, "CACHE_BYTES", cache_bytes)
-    monkeypatch.setattr("tuner.models.svm.evaluator._room", smo.allocate)
+    monkeypatch.setattr(dual, "CACHE_BYTES", cache_bytes)
+    monkeypatch.setattr(evaluator, "_LAST", threading.local())
     assert_array_equal(evaluate(params, ALL).scores, roomy.scores)
 
 
 def test_the_cache_is_bounded():
-    assert smo.allocate(200_000, 10)[0].cache.nbytes <= smo.CACHE_BYTES
+    assert dual.allocate(200_000, 10).cache.nbytes <= dual.CACHE_BYTES

@@ -1,11 +1,11 @@
-"""The one way a kernel is compiled."""
+"""The one way a kernel is declared, and how it comes from the disk cache."""
 
 import hashlib
 import os
-import pickle
 import subprocess
 import sys
 import threading
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from contextvars import ContextVar
@@ -14,78 +14,79 @@ from pathlib import Path
 from typing import Any
 
 import numba
+from numba.core.compiler_lock import global_compiler_lock
 
-# Everything in fastmath but its assumption that there is no NaN or infinity.
-FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
-SHARED_SOURCES = ("jit.py", "lanes.py")
+from tuner.models.arrays import argument_types
+
+SHARED_SOURCES = ("jit.py", "lanes.py", "compiler.py")
 ON_COMPILE: ContextVar[Callable[[], None]] = ContextVar("ON_COMPILE", default=lambda: None)
-CHILD = """
-import gc, importlib, pickle, sys
-gc.disable()
-module, name, signature = pickle.load(sys.stdin.buffer)
-getattr(importlib.import_module(module), name).dispatcher.compile(signature)
-"""
+# Kernels allocate nothing, and counting references to arrays would cost as much as their arithmetic.
+OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+_MODULE_LOCKS: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 
 
-def inner(*, fast: bool = False, **options: Any) -> Callable[[Callable[..., Any]], Any]:
-    """For a function that only kernels call. Without `fast`, arithmetic keeps its written order."""
-    return numba.njit(**{"no_cpython_wrapper": True, **_options(fast), **options})
+def inner(function: Callable[..., Any]) -> Any:
+    """Decorates a function that only kernels call."""
+    return numba.njit(no_cpython_wrapper=True, forceinline=False, **OPTIONS)(function)
 
 
-def kernel(*, fast: bool = False, small: bool = False) -> Callable[[Callable[..., Any]], "Kernel"]:
-    """For a function that Python calls, always with the same types. A `small` one gets no child process."""
-    return lambda function: Kernel(function, fast, small)
-
-
-def _options(fast: bool) -> dict[str, Any]:
-    """Kernels allocate nothing, and counting references to arrays would cost as much as their arithmetic."""
-    fastmath = FAST_MATH if fast else False
-    return {"error_model": "numpy", "fastmath": fastmath, "_nrt": False, "no_cfunc_wrapper": True}
+def inlined(function: Callable[..., Any]) -> Any:
+    """As `inner`, for one whose code is copied into each caller."""
+    return numba.njit(no_cpython_wrapper=True, forceinline=True, **OPTIONS)(function)
 
 
 class Kernel:
-    """A compiled function that releases the GIL and is cached on disk.
+    """Decorates a function that Python calls, with parameters annotated as `arrays` describes.
 
-    A child process fills the cache. Numba compiles one thing at a time and holds the GIL for much of
-    it, so compiling here would stall every other search.
+    It releases the GIL and is cached on disk. A child process fills the cache, because Numba compiles
+    one thing at a time and holds the GIL for much of it, which would stall every other search.
     """
 
-    def __init__(self, function: Callable[..., Any], fast: bool, small: bool) -> None:
-        self._is_small = small
-        self._function = function
-        self._lock = threading.Lock()
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.signature = argument_types(function)
+        self._module = function.__module__
+        self._lock = _MODULE_LOCKS[self._module]
         # Numba watches only a kernel's own file, and names the cache's files after the function.
         function.__qualname__ += "_" + _digest(Path(function.__code__.co_filename).parent)
         try:
-            self.dispatcher = numba.njit(cache=True, nogil=True, **_options(fast))(function)
+            self.dispatcher = numba.njit(cache=True, nogil=True, **OPTIONS)(function)
         except RuntimeError:  # no folder to cache in is writable
-            self.dispatcher = numba.njit(nogil=True, **_options(fast))(function)
+            self.dispatcher = numba.njit(nogil=True, **OPTIONS)(function)
 
     def __call__(self, *arguments: Any) -> Any:
         if not self.dispatcher.overloads:
-            with self._lock:
-                if not self.dispatcher.overloads:
-                    self._load(tuple(map(numba.typeof, arguments)))
+            self._load()
         return self.dispatcher(*arguments)
 
-    def _load(self, signature: tuple[Any, ...]) -> None:
-        folder = self.dispatcher.stats.cache_path
-        index = f"*.{self._function.__qualname__}-*.py{sys.version_info.major}{sys.version_info.minor}*.nbi"
-        if folder is None or not any(Path(folder).glob(index)):
+    def _load(self) -> None:
+        with self._lock:
+            if self.dispatcher.overloads or self._read_cache():
+                return
             ON_COMPILE.get()()
-            if folder is not None and not self._is_small:
-                self._compile_in_child(signature)
-        self.dispatcher.compile(signature)  # from the cache, unless the child failed
+            if self.dispatcher.stats.cache_path is not None:
+                _compile_in_child(self._module)
+            if not self._read_cache():
+                self.dispatcher.compile(self.signature)
 
-    def _compile_in_child(self, signature: tuple[Any, ...]) -> None:
-        with suppress(OSError):
-            subprocess.run(
-                [sys.executable, "-P", "-c", CHILD],
-                input=pickle.dumps((self._function.__module__, self._function.__name__, signature)),
-                env={**os.environ, "PYTHONPATH": os.pathsep.join(map(str, sys.path))},
-                capture_output=True,
-                check=False,
-            )
+    def _read_cache(self) -> bool:
+        """Numba's public way would first set up its whole compiler, which takes ten times as long."""
+        dispatcher = self.dispatcher
+        with global_compiler_lock, suppress(AttributeError, OSError):
+            if compiled := dispatcher._cache._load_overload(self.signature, dispatcher.targetctx):
+                dispatcher.add_overload(compiled)
+        return bool(dispatcher.overloads)
+
+
+def _compile_in_child(module: str) -> None:
+    with suppress(OSError):
+        subprocess.run(
+            [sys.executable, "-P", "-m", "tuner.models.compiler", module],
+            env={**os.environ, "PYTHONPATH": os.pathsep.join(map(str, sys.path))},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            check=False,
+        )
 
 
 @cache

@@ -13,6 +13,7 @@ import numpy as np
 from numba import uint64
 
 from tuner.models import jit
+from tuner.models.arrays import Int1D, Single1D, Single2D
 from tuner.models.lanes import LANES, at_least, at_most, load, spread, store, table, total, where_positive
 
 BLOCK = 384  # rows in the network at once, few enough for its layers to stay in cache
@@ -27,8 +28,6 @@ NEGLIGIBLE = 1e-15
 INPUT_SCALE = 0.1  # small first weights start the network nearly linear, even on outlying rows
 MOST_ORTHOGONAL = 16  # neurons made orthogonal to each other; in wider layers chance does nearly as well
 
-inner = jit.inner()
-
 
 def workspace(widths: np.ndarray, rows: int) -> np.ndarray:
     """The `units` for a network with these widths, inputs and outputs included."""
@@ -37,7 +36,7 @@ def workspace(widths: np.ndarray, rows: int) -> np.ndarray:
     return units
 
 
-@inner
+@jit.inner
 def _tanh(x: Any, gain: float) -> Any:
     """gain * tanh(gain * x) within 1e-5, by a minimax rational fit on [-6.5, 6.5]. It never reaches gain."""
     x = at_least(at_most(x * gain, 6.5), -6.5)
@@ -47,13 +46,13 @@ def _tanh(x: Any, gain: float) -> Any:
     return x * gain * above / below
 
 
-@inner
+@jit.inner
 def _flush(x: Any) -> Any:
     """Round the tiniest values to zero, before they shrink into denormals, which are very slow."""
     return x + NEGLIGIBLE - NEGLIGIBLE
 
 
-@inner
+@jit.inner
 def _forward(
     inputs: np.ndarray,
     start: int,
@@ -90,7 +89,7 @@ def _forward(
         source, offset = first, offset + width * (fan_in + 1)
 
 
-@inner
+@jit.inner
 def _set_errors(
     targets: np.ndarray, row_weights: np.ndarray, start: int, rows: int, units: np.ndarray
 ) -> None:
@@ -114,7 +113,7 @@ def _set_errors(
             store(units, first + output, row, _flush(error * load(row_weights, 0, start + row)))
 
 
-@inner
+@jit.inner
 def _add_gradient(
     units: np.ndarray, rows: int, source: int, first: int, width: int, offset: int, gradient: np.ndarray
 ) -> None:
@@ -139,7 +138,7 @@ def _add_gradient(
             gradient[uint64(of_b + j)] = total(bj)
 
 
-@inner
+@jit.inner
 def _through_unit(error: Any, output: Any, gain: float) -> Any:
     """The error at a unit's input, from the error at its output."""
     if gain == RELU:
@@ -147,7 +146,7 @@ def _through_unit(error: Any, output: Any, gain: float) -> Any:
     return _flush(error * (spread(gain * gain) - output * output))
 
 
-@inner
+@jit.inner
 def _backward(
     rows: int, widths: np.ndarray, gain: float, weights: np.ndarray, units: np.ndarray, gradient: np.ndarray
 ) -> None:
@@ -171,7 +170,7 @@ def _backward(
         first = source
 
 
-@inner
+@jit.inner
 def _initialise(
     widths: np.ndarray, gain: float, alpha: float, weights: np.ndarray, penalties: np.ndarray
 ) -> None:
@@ -195,18 +194,18 @@ def _initialise(
             start += fan_in + 1
 
 
-@jit.kernel()
+@jit.Kernel
 def train(
-    inputs: np.ndarray,
-    targets: np.ndarray,
-    row_weights: np.ndarray,
-    widths: np.ndarray,
+    inputs: Single2D,
+    targets: Single2D,
+    row_weights: Single2D,
+    widths: Int1D,
     gain: float,
     alpha: float,
     epochs: int,
-    weights: np.ndarray,
-    units: np.ndarray,
-    memory: np.ndarray,
+    weights: Single1D,
+    units: Single2D,
+    memory: Single2D,
 ) -> None:
     """Minimise the rows' weighted loss plus alpha / 2 times the squared weights, which come in as noise.
 
@@ -237,14 +236,14 @@ def train(
             weights[i] -= sign * step
 
 
-@jit.kernel(small=True)
+@jit.Kernel
 def predict(
-    inputs: np.ndarray,
-    widths: np.ndarray,
+    inputs: Single2D,
+    widths: Int1D,
     gain: float,
-    weights: np.ndarray,
-    units: np.ndarray,
-    out: np.ndarray,
+    weights: Single1D,
+    units: Single2D,
+    out: Single2D,
 ) -> None:
     """Fill the table `out` with the output layer."""
     first = len(units) - len(out) - 1

@@ -5,17 +5,17 @@ For classes that is the Gini criterion. The table is rows by columns, so one pas
 tries the cuts of a whole block of `LANES` columns.
 """
 
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
-from numba import types
+from numba import from_dtype, types
 
 from tuner.models import jit
+from tuner.models.arrays import Bool1D, Double1D, Double2D, Index1D, Index2D, Int1D, Single2D, Word1D
 from tuner.models.lanes import LANES, at_least, at_most, load, spread, store, table, where_positive
 
 int64: Any = types.int64  # or Numba would compile a function anew for a literal
 uint64: Any = types.uint64  # as an index, Numba need not test it for sign
-inner = jit.inner(forceinline=True)
 
 # Knuth's linear congruential generator, of which only the top bits are used.
 MULTIPLIER, INCREMENT, TOP_BITS = (
@@ -28,6 +28,7 @@ ROWS_AT_ONCE = 256  # when predicting
 
 # A leaf's `left` is 0. The right child follows the left, and takes the rows above the threshold.
 NODE = np.dtype([("column", "u4"), ("left", "u4"), ("threshold", "f4")])
+Nodes = Annotated[np.ndarray, from_dtype(NODE)[::1]]
 # A node that is yet to be grown. Its rows are rows[start:end], and its value must stay within the bounds.
 WAITING = np.dtype(
     [("node", "i8"), ("start", "i8"), ("end", "i8"), ("depth", "i8"), ("floor", "f8"), ("ceiling", "f8")]
@@ -39,10 +40,10 @@ LOWEST, HIGHEST, CUT, COUNT, WEIGHT, ERROR = range(6)
 class Problem(NamedTuple):
     """The training rows, and how to grow a tree under scikit-learn's names."""
 
-    values: np.ndarray  # float32 [row, column], from `padded`
-    targets: np.ndarray  # float64 [output, row]
-    weights: np.ndarray  # float64 [row]
-    directions: np.ndarray  # int64 [column]: 1, -1 or 0, for the first output
+    values: Single2D  # [row, column], from `padded`
+    targets: Double2D  # [output, row]
+    weights: Double1D  # [row]
+    directions: Int1D  # [column]: 1, -1 or 0, for the first output
     max_features: int
     max_depth: int
     min_samples_leaf: int
@@ -52,13 +53,13 @@ class Problem(NamedTuple):
 class Room(NamedTuple):
     """Room for growing one tree."""
 
-    rows: np.ndarray  # uint32: each node's side by side
-    amounts: np.ndarray  # float32 [1 + output, place in the node]: weights, then weighted errors
-    drawn: np.ndarray  # int64: the columns, those that the node drew first
-    is_drawn: np.ndarray  # bool [block]
-    by_column: np.ndarray  # float32 [line, column]
-    waiting: np.ndarray  # WAITING: a stack
-    random: np.ndarray  # uint64: the generator's state
+    rows: Index1D  # each node's side by side
+    amounts: Single2D  # [1 + output, place in the node]: weights, then weighted errors
+    drawn: Int1D  # the columns, those that the node drew first
+    is_drawn: Bool1D  # [block]
+    by_column: Single2D  # [line, column]
+    waiting: Annotated[np.ndarray, from_dtype(WAITING)[::1]]  # a stack
+    random: Word1D  # the generator's state
 
 
 def padded(X: np.ndarray) -> np.ndarray:
@@ -80,13 +81,13 @@ def allocate(problem: Problem) -> Room:
     )
 
 
-@inner
+@jit.inlined
 def _uniform(random: np.ndarray) -> float:
     random[0] = random[0] * MULTIPLIER + INCREMENT
     return np.int64(random[0] >> TOP_BITS) * 2.0**-31
 
 
-@inner
+@jit.inlined
 def _summarise(
     rows: np.ndarray, targets: np.ndarray, weights: np.ndarray, amounts: np.ndarray, means: np.ndarray
 ) -> tuple[float, float]:
@@ -105,7 +106,7 @@ def _summarise(
     return weight, loss
 
 
-@inner
+@jit.inlined
 def _measure_ranges(values: np.ndarray, rows: np.ndarray, first: int, by_column: np.ndarray) -> None:
     lowest = highest = load(values, rows[0], first)
     for i in range(1, len(rows)):
@@ -115,7 +116,7 @@ def _measure_ranges(values: np.ndarray, rows: np.ndarray, first: int, by_column:
     store(by_column, HIGHEST, first, highest)
 
 
-@inner
+@jit.inlined
 def _sum_above_cuts(
     values: np.ndarray, rows: np.ndarray, first: int, amounts: np.ndarray, by_column: np.ndarray
 ) -> None:
@@ -132,7 +133,7 @@ def _sum_above_cuts(
         store(by_column, ERROR + output, first, error)
 
 
-@inner
+@jit.inlined
 def _try_cuts(values: np.ndarray, rows: np.ndarray, room: Room, start: int, stop: int) -> bool:
     """Draw the columns `room.drawn[start:stop]` and a cut in each, and sum up. False if all are constant."""
     drawn, by_column, any_varies = room.drawn, room.by_column, False
@@ -155,7 +156,7 @@ def _try_cuts(values: np.ndarray, rows: np.ndarray, room: Room, start: int, stop
     return any_varies
 
 
-@inner
+@jit.inlined
 def _best_cut(
     problem: Problem, room: Room, rows: np.ndarray, weight: float, mean: float, floor: float, ceiling: float
 ) -> tuple[int, float]:
@@ -186,10 +187,8 @@ def _best_cut(
     return best, middle
 
 
-@jit.kernel()
-def grow(
-    problem: Problem, room: Room, seeds: np.ndarray, roots: np.ndarray, nodes: np.ndarray, means: np.ndarray
-) -> int:
+@jit.Kernel
+def grow(problem: Problem, room: Room, seeds: Word1D, roots: Int1D, nodes: Nodes, means: Double2D) -> int:
     """Grow a tree for each seed into `roots`, `nodes` and `means`. Return the number of nodes."""
     waiting, count = room.waiting, 0
     for tree in range(len(seeds)):
@@ -235,14 +234,14 @@ def grow(
     return count
 
 
-@jit.kernel(small=True)
+@jit.Kernel
 def add_leaves(
-    values: np.ndarray,
-    roots: np.ndarray,
-    nodes: np.ndarray,
-    means: np.ndarray,
-    room: np.ndarray,
-    out: np.ndarray,
+    values: Single2D,
+    roots: Int1D,
+    nodes: Nodes,
+    means: Single2D,
+    room: Index2D,
+    out: Double2D,
 ) -> None:
     """Add each tree's answer to `out`. Rows descend side by side, so none waits on a branch or a load."""
     descending, at = room[0], room[1]

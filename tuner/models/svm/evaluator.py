@@ -5,14 +5,15 @@ import threading
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from tuner.models import lanes
 from tuner.models.checks import row_weights
 from tuner.models.folds import Fold, Outputs, scores_from_decision
 from tuner.models.redundancy import damping, likeness
-from tuner.models.svm import smo
+from tuner.models.svm import dual, machines, newton
 from tuner.models.svm.family import AMPLE_ITERATIONS, iteration_limit, landmarks_for
 from tuner.models.weights import times_class_weights
 
@@ -31,6 +32,15 @@ LARGEST_TERM = 2e6  # C times a typical kernel value, or rounding would rival th
 _LAST = threading.local()
 
 
+class _Columns(NamedTuple):
+    """What is known of the training rows in each fold and column."""
+
+    source: np.ndarray  # the feature behind it; -1 marks padding
+    mean: np.ndarray
+    variance: np.ndarray
+    reach: np.ndarray  # from its centre to its farthest value
+
+
 class SvmFolds:
     """A `FoldEvaluator` for the RBF and linear kernels.
 
@@ -41,108 +51,123 @@ class SvmFolds:
     def __init__(self, folds: Sequence[Fold], n_classes: int) -> None:
         self._folds = folds
         self._n_classes = n_classes
-        self._n_train = np.array([len(fold.train) for fold in folds])
+        self._most_rows = max(len(fold.train) for fold in folds)
+        self._defaults = {
+            **(SVC_DEFAULTS if n_classes else SVR_DEFAULTS),
+            "max_iter": iteration_limit(self._most_rows),
+        }
         n_test = [len(fold.test) for fold in folds]
-        self._test_starts = np.cumsum([0, *n_test])
-        self._most_rows = int(self._n_train.max())
-
         shape = (len(folds), max(fold.train.shape[1] for fold in folds))
-        self._source = np.full(shape, -1)
-        self._mean, self._variance, self._reach = np.zeros((3, *shape))
-        self._values = np.zeros((*shape, max(self._n_train + n_test)), np.float32)
-        self._targets = np.zeros((len(folds), 0 if n_classes else self._most_rows), np.float32)
-        self._counts = np.zeros((len(folds), max(n_classes, 2)), np.int64)
-        self._target_centre = np.zeros(len(folds))
+        length = max(len(fold.train) + len(fold.test) for fold in folds) + lanes.LANES
+        self._tables = machines.Tables(
+            values=np.zeros((*shape, length), np.float32),
+            targets=np.zeros((len(folds), 0 if n_classes else self._most_rows), np.float32),
+            class_starts=np.zeros((len(folds), max(n_classes, 2) + 1), np.int64),
+            test_starts=np.cumsum([0, *n_test]),
+        )
+        self._columns = _Columns(np.full(shape, -1), *np.zeros((3, *shape)))
         self._weights, self._balanced = np.zeros((2, len(folds), self._most_rows))
+        centres = [0.0 if n_classes else float(np.median(fold.target)) for fold in folds]
         with np.errstate(over="ignore", invalid="ignore"):  # what overflows is declined when it is used
             for index, fold in enumerate(folds):
-                self._store(index, fold)
+                order = self._store_targets(index, fold, centres[index])
+                self._store_values(index, fold.train[order], fold)
 
-        self._class_starts = np.pad(self._counts.cumsum(axis=1), ((0, 0), (1, 0)))
-        self._fold_of_row = np.repeat(np.arange(len(folds)), n_test)
-        self._present = (self._counts > 0)[self._fold_of_row]
-        n_present = np.count_nonzero(self._counts, axis=1)
-        self._has_two_classes = (n_present == 2)[self._fold_of_row, None]
-        self._can_fit = n_present.min() >= 2 if n_classes else np.abs(self._targets).max() < LARGEST_VALUE
+        has_class = np.diff(self._tables.class_starts) > 0
+        n_present = has_class.sum(axis=1)
+        # These three have an entry for each held-out row.
+        self._present = np.repeat(has_class, n_test, axis=0)
+        self._has_two_classes = np.repeat(n_present == 2, n_test)[:, None]
+        self._target_centres = np.repeat(centres, n_test)
+        self._mean_weight = self._weights.sum() / sum(len(fold.train) for fold in folds)
+        self._can_fit = (
+            n_present.min() >= 2 if n_classes else np.abs(self._tables.targets).max() < LARGEST_VALUE
+        )
 
-    def _store(self, index: int, fold: Fold) -> None:
-        """Neither kernel's machine changes when the data is shifted, so centre it to spare float32."""
-        weights = row_weights(fold.weights, len(fold.train))
+    def _store_targets(self, index: int, fold: Fold, centre: float) -> np.ndarray:
+        """Return the order in which the training rows are stored."""
+        n_rows = len(fold.train)
+        weights = row_weights(fold.weights, n_rows)
         if self._n_classes:
             order = np.argsort(fold.target, kind="stable")
-            train = fold.train[order]
-            self._balanced[index, : len(train)] = times_class_weights(weights, fold.target, "balanced")[order]
-            self._weights[index, : len(train)] = weights[order]
-            self._counts[index] = np.bincount(fold.target, minlength=self._counts.shape[1])
+            self._balanced[index, :n_rows] = times_class_weights(weights, fold.target, "balanced")[order]
+            counts = np.bincount(fold.target, minlength=max(self._n_classes, 2))
+            self._tables.class_starts[index, 1:] = counts.cumsum()
         else:
-            train = fold.train
-            self._weights[index, : len(train)] = weights
-            self._counts[index, 0] = len(train)
-            self._target_centre[index] = np.median(fold.target)
-            self._targets[index, : len(train)] = fold.target - self._target_centre[index]
-        centred = np.vstack([train, fold.test]) - np.median(
-            train[:: 1 + len(train) // ROWS_FOR_CENTRE], axis=0
-        )
-        n_rows, n_columns = centred.shape
-        self._values[index, :n_columns, :n_rows] = centred.T
-        self._source[index, :n_columns] = fold.source
-        self._mean[index, :n_columns] = train.mean(axis=0)
-        self._variance[index, :n_columns] = train.var(axis=0)
-        self._reach[index, :n_columns] = np.abs(centred[: len(train)]).max(axis=0)
+            order = np.arange(n_rows)
+            self._tables.targets[index, :n_rows] = fold.target - centre
+            self._tables.class_starts[index, 1:] = n_rows
+        self._weights[index, :n_rows] = weights[order]
+        return order
+
+    def _store_values(self, index: int, train: np.ndarray, fold: Fold) -> None:
+        """Neither kernel's machine changes when the data is shifted, so centre it to spare float32.
+
+        `train` is a copy, and is written over.
+        """
+        n_rows, n_columns = train.shape
+        centre = np.median(train[:: 1 + n_rows // ROWS_FOR_CENTRE], axis=0)
+        train -= centre
+        values = self._tables.values[index, :n_columns]
+        values[:, :n_rows] = train.T
+        values[:, n_rows : n_rows + len(fold.test)] = (fold.test - centre).T
+        offset = train.mean(axis=0)
+        self._columns.source[index, :n_columns] = fold.source
+        self._columns.mean[index, :n_columns] = centre + offset
+        self._columns.variance[index, :n_columns] = np.einsum("ij,ij->j", train, train) / n_rows - offset**2
+        self._columns.reach[index, :n_columns] = np.maximum(train.max(axis=0), -train.min(axis=0))
 
     def __call__(self, params: Mapping[str, Any], mask: np.ndarray) -> Outputs | None:
-        defaults = SVC_DEFAULTS if self._n_classes else SVR_DEFAULTS
-        defaults = {**defaults, "max_iter": iteration_limit(self._most_rows)}
-        settings = {**defaults, **params}
-        if not (self._can_fit and settings.keys() == defaults.keys() and _is_covered(settings)):
+        settings = {**self._defaults, **params}
+        if not (self._can_fit and len(settings) == len(self._defaults) and _is_covered(settings)):
             return None
         if landmarks_for(settings, self._most_rows):
             return None
-        kept = np.append(mask, False)[self._source]  # a source of -1 marks padding
-        n_columns = kept.sum(axis=1)
-        if not n_columns.all():
+        candidate = self._candidate(settings, mask)
+        if candidate is None:
             return None
-        reach = self._reach.max(axis=1, where=kept, initial=0.0)
-        if not reach.max() < LARGEST_VALUE or ((reach > 0) & (reach < 1 / LARGEST_VALUE)).any():
+        _, n_columns, n_rows = self._tables.values.shape
+        votes, margins = np.zeros(self._present.shape), np.zeros(self._present.shape)
+        machines.fit_and_vote(self._tables, candidate, *_room(n_rows, n_columns), votes, margins)
+        return self._outputs(votes, margins) if np.isfinite(margins).all() else None
+
+    def _candidate(self, settings: Mapping[str, Any], mask: np.ndarray) -> machines.Candidate | None:
+        """None if float32 or memory would not serve."""
+        source, mean, variance, reaches = self._columns
+        kept = mask[source] & (source >= 0)
+        n_columns, reach = kept.sum(axis=1), np.where(kept, reaches, 0.0).max(axis=1)
+        is_in_range = (reach < LARGEST_VALUE) & ((reach == 0) | (reach > 1 / LARGEST_VALUE))
+        if not (n_columns.all() and is_in_range.all()):
             return None
-        values, mean, variance = self._values, self._mean, self._variance
+        scales = kept.astype(np.float32)
         if settings["damp_redundancy"]:
             if kept.size * kept.shape[1] > MOST_LIKENESS_CELLS:
                 return None
-            damped = damping(self._likeness @ kept[:, :, None].astype(np.float32))
-            values, mean, variance = values * damped, np.zeros_like(mean), variance * damped[:, :, 0] ** 2
-        gammas = _gammas(settings, mean, variance, kept)
+            scales *= damping(self._likeness @ scales[:, :, None])[:, :, 0]
+            mean, variance = np.zeros_like(mean), np.where(kept, variance, 0.0) * scales**2
+        gammas = _gammas(settings, mean, variance, kept, n_columns)
         typical_kernel = variance.sum(axis=1, where=kept).max() if settings["kernel"] == "linear" else 1
-        weights = self._balanced if settings.get("class_weight") else self._weights
-        if settings["C"] * weights.sum() / self._n_train.sum() * typical_kernel > LARGEST_TERM:
+        is_balanced = bool(settings.get("class_weight"))
+        if settings["C"] * (1 if is_balanced else self._mean_weight) * typical_kernel > LARGEST_TERM:
             return None
         if (np.sqrt(gammas) * np.maximum(reach, 1 / LARGEST_VALUE)).max() > MOST_KERNEL_WIDTHS:
             return None
-
-        votes, margins = np.zeros((2, *self._present.shape))
-        smo.fit_and_vote(
-            values,
-            self._targets,
-            self._class_starts,
-            self._test_starts,
-            np.argsort(~kept, axis=1, kind="stable"),
-            n_columns,
-            gammas,
-            float(settings["C"]) * weights,
-            float(settings.get("epsilon", 0.0)),
-            float(settings["tol"]),
-            int(settings["max_iter"]),
+        return machines.Candidate(
+            scales=scales,
+            n_columns=n_columns + n_columns % 2,
+            gammas=gammas,
+            weights=self._balanced if is_balanced else self._weights,
+            C=float(settings["C"]),
+            epsilon=float(settings.get("epsilon", 0.0)),
+            tol=float(settings["tol"]),
+            most_steps=int(settings["max_iter"]),
             # A lower limit asks for libsvm's own path, cut short.
-            int(settings["max_iter"]) >= AMPLE_ITERATIONS,
-            *_room(self._most_rows, kept.shape[1]),
-            votes,
-            margins,
+            use_newton=int(settings["max_iter"]) >= AMPLE_ITERATIONS,
         )
-        return self._outputs(votes, margins) if np.isfinite(margins).all() else None
 
     @cached_property
     def _likeness(self) -> np.ndarray:
-        n_folds, width = self._source.shape
+        n_folds, width = self._columns.source.shape
         padded = np.zeros((n_folds, width, width), np.float32)
         for square, fold in zip(padded, self._folds, strict=True):
             square[: len(fold.source), : len(fold.source)] = likeness(fold.train)
@@ -150,7 +175,7 @@ class SvmFolds:
 
     def _outputs(self, votes: np.ndarray, margins: np.ndarray) -> Outputs:
         if not self._n_classes:
-            return Outputs(margins[:, 0] + self._target_centre[self._fold_of_row])
+            return Outputs(margins[:, 0] + self._target_centres)
         if self._n_classes == 2:
             return Outputs(votes.argmax(axis=1), scores_from_decision(margins[:, 1]))
         # As in SVC.decision_function: margins only break ties between votes, unless one machine is all.
@@ -158,20 +183,23 @@ class SvmFolds:
         return Outputs(votes.argmax(axis=1), scores_from_decision(np.where(self._present, decision, -np.inf)))
 
 
-def _room(n_rows: int, n_columns: int) -> tuple[smo.Dual, smo.Newton]:
+def _room(n_rows: int, n_columns: int) -> tuple[dual.Dual, newton.Newton]:
     """A thread keeps its last room, since touching fresh memory is a tenth of a large fit."""
-    size = (math.ceil(n_rows / smo.LANES) * smo.LANES, math.ceil(n_columns / smo.BLOCK) * smo.BLOCK)
+    size = lanes.padded(n_rows), lanes.padded(n_columns)
     if getattr(_LAST, "size", None) != size:
-        _LAST.room, _LAST.size = smo.allocate(*size), size
+        _LAST.room, _LAST.size = (dual.allocate(*size), newton.allocate(size[0])), size
     return _LAST.room
 
 
 def _gammas(
-    settings: Mapping[str, Any], mean: np.ndarray, variance: np.ndarray, kept: np.ndarray
+    settings: Mapping[str, Any],
+    mean: np.ndarray,
+    variance: np.ndarray,
+    kept: np.ndarray,
+    n_columns: np.ndarray,
 ) -> np.ndarray:
-    n_columns = kept.sum(axis=1)
     if settings["kernel"] == "linear":
-        return np.full(len(kept), smo.LINEAR)
+        return np.full(len(kept), dual.LINEAR)
     if settings["gamma"] == "auto":
         return 1.0 / n_columns
     if settings["gamma"] != "scale":

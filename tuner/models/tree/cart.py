@@ -4,11 +4,13 @@ A node's rows are bitsets (see `cuts`). The larger child inherits its parent's, 
 rows, so a split costs only as much as its smaller side.
 """
 
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
+from numba import from_dtype
 
 from tuner.models import jit
+from tuner.models.arrays import Bool1D, Double2D, Index1D, Int1D, Word1D, Word3D
 from tuner.models.tree.cuts import (
     GINI,
     ONE,
@@ -18,7 +20,6 @@ from tuner.models.tree.cuts import (
     Rules,
     Tables,
     best_cut,
-    inner,
     uint64,
 )
 
@@ -40,13 +41,13 @@ NODE = np.dtype(
 class Tree(NamedTuple):
     """Room for one tree."""
 
-    nodes: np.ndarray  # NODE
-    values: np.ndarray  # float64 [node, output]: the mean, or the count of each class
-    columns: np.ndarray  # uint64 [slot]
-    rows: np.ndarray  # uint32: training rows, each node's side by side
-    held: np.ndarray  # uint32: held-out rows, likewise
-    waiting: np.ndarray  # int64 [level]: a stack of nodes; smaller children go on top, which keeps it low
-    bits: np.ndarray  # uint64 [level, slot, word]: their rows
+    nodes: Annotated[np.ndarray, from_dtype(NODE)[::1]]
+    values: Double2D  # [node, output]: the mean, or the count of each class
+    columns: Word1D  # [slot]
+    rows: Index1D  # training rows, each node's side by side
+    held: Index1D  # held-out rows, likewise
+    waiting: Int1D  # [level]: a stack of nodes; smaller children go on top, which keeps it low
+    bits: Word3D  # [level, slot, word]: their rows
 
 
 def predict_folds(tables: Tables, mask: np.ndarray, class_weights: np.ndarray, rules: Rules) -> np.ndarray:
@@ -83,15 +84,15 @@ def predict_folds(tables: Tables, mask: np.ndarray, class_weights: np.ndarray, r
     return out
 
 
-@jit.kernel()
+@jit.Kernel
 def grow_folds(
     tables: Tables,
-    mask: np.ndarray,
-    class_weights: np.ndarray,
+    mask: Bool1D,
+    class_weights: Double2D,
     rules: Rules,
     tree: Tree,
     classes: Classes,
-    out: np.ndarray,
+    out: Double2D,
 ) -> None:
     nodes, criterion, done = tree.nodes, rules.criterion, 0
     for fold in range(len(tables.sizes)):
@@ -127,7 +128,7 @@ def grow_folds(
         done += n_held
 
 
-@inner
+@jit.inlined
 def _plant(tree: Tree, n_train: int, n_held: int, source: np.ndarray, mask: np.ndarray) -> int:
     """Put every row in the root, list the columns that the mask keeps, and return their number."""
     root, kept = tree.nodes[0], 0
@@ -145,7 +146,7 @@ def _plant(tree: Tree, n_train: int, n_held: int, source: np.ndarray, mask: np.n
     return kept
 
 
-@inner
+@jit.inlined
 def _weigh_classes(classes: Classes, class_weight: np.ndarray, n_train: int, criterion: int) -> None:
     for label in range(len(class_weight)):
         classes.weight[label] = weight = class_weight[label]
@@ -155,7 +156,7 @@ def _weigh_classes(classes: Classes, class_weight: np.ndarray, n_train: int, cri
             classes.purity[label, n] = n * weight * factor
 
 
-@inner
+@jit.inlined
 def _summarise(
     node: Any,
     rows: np.ndarray,
@@ -189,7 +190,7 @@ def _summarise(
     node.weight, node.loss = weight, loss
 
 
-@inner
+@jit.inlined
 def _may_split(node: Any, rules: Rules, price: float) -> bool:
     """Whether a split is allowed and could change a prediction. `price` is pruning's charge for a leaf."""
     return (
@@ -200,7 +201,7 @@ def _may_split(node: Any, rules: Rules, price: float) -> bool:
     )
 
 
-@inner
+@jit.inlined
 def _split(
     node: Any, rows: np.ndarray, cut: int, values: np.ndarray, nodes: np.ndarray, held: np.ndarray
 ) -> tuple[int, int]:
@@ -219,7 +220,7 @@ def _split(
     return (node.left, node.left + 1) if 2 * cut < len(rows) else (node.left + 1, node.left)
 
 
-@inner
+@jit.inlined
 def _move_rows(
     rows: np.ndarray, rank: np.ndarray, columns: np.ndarray, bits: np.ndarray, new_bits: np.ndarray
 ) -> None:
@@ -236,7 +237,7 @@ def _move_rows(
         old_words[index] ^= new_words[index]
 
 
-@inner
+@jit.inlined
 def _prune(nodes: np.ndarray, price: float) -> None:
     """Minimal cost-complexity pruning, leaves first. A node's loss becomes that of its best subtree."""
     for index in range(len(nodes) - 1, -1, -1):
@@ -249,7 +250,7 @@ def _prune(nodes: np.ndarray, price: float) -> None:
                 node.left = 0
 
 
-@inner
+@jit.inlined
 def _answer(
     tree: Tree, count: int, n_train: int, criterion: int, class_weight: np.ndarray, out: np.ndarray
 ) -> None:

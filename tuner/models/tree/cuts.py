@@ -14,6 +14,18 @@ import numpy as np
 from numba import extending, types
 
 from tuner.models import jit
+from tuner.models.arrays import (
+    Double1D,
+    Double2D,
+    Index1D,
+    Index3D,
+    Int2D,
+    Short2D,
+    Short3D,
+    Single3D,
+    Word2D,
+    Word3D,
+)
 
 SQUARED_ERROR, GINI, ENTROPY = range(3)
 ROUNDING = 1e-13  # gains per unit of weight that differ by less are tied
@@ -27,23 +39,20 @@ uint64: Any = types.uint64
 intrinsic: Any = extending.intrinsic
 
 
-inner = jit.inner(forceinline=True)
-
-
 class Tables(NamedTuple):
     """Every fold's rows, padded to one shape."""
 
-    values: np.ndarray  # float32 [fold, column, row]: the training rows, then the held-out rows
-    order: np.ndarray  # uint32 [fold, column, rank]: the training rows by rising value
-    rank: np.ndarray  # uint32 [fold, column, row]: the inverse of `order`
-    ones: np.ndarray  # uint64 [fold, column, word]: a bit for each rank whose target is 1
-    rare_ranks: np.ndarray  # int32 [fold, column, k]: with two classes, the ranks of the rarer (0 if even)
-    target: np.ndarray  # float64 [fold, row]: numbers or class codes
-    weights: np.ndarray  # float64 [fold, row], 1 on average
+    values: Single3D  # [fold, column, row]: the training rows, then the held-out rows
+    order: Index3D  # [fold, column, rank]: the training rows by rising value
+    rank: Index3D  # [fold, column, row]: the inverse of `order`
+    ones: Word3D  # [fold, column, word]: a bit for each rank whose target is 1
+    rare_ranks: Short3D  # [fold, column, k]: with two classes, the ranks of the rarer (0 if even)
+    target: Double2D  # [fold, row]: numbers or class codes
+    weights: Double2D  # [fold, row], 1 on average
     is_weighted: bool  # if not, the weights are all 1 and classes can be counted
-    source: np.ndarray  # int64 [fold, column]: the feature behind a column; -1 if it cannot be cut
-    sizes: np.ndarray  # int64 [fold, 2]: training rows, held-out rows
-    logs: np.ndarray  # float64: 0, then log2 of 1, 2, ... up to one past the most training rows
+    source: Int2D  # [fold, column]: the feature behind a column; -1 if it cannot be cut
+    sizes: Int2D  # [fold, 2]: training rows, held-out rows
+    logs: Double1D  # 0, then log2 of 1, 2, ... up to one past the most training rows
 
 
 class Rules(NamedTuple):
@@ -60,16 +69,16 @@ class Rules(NamedTuple):
 class Classes(NamedTuple):
     """One fold's classes, and room to work on them."""
 
-    weight: np.ndarray  # float64 [class]
-    purity: np.ndarray  # float64 [class, n]: what n rows of a class add to a side's purity
-    logs: np.ndarray
-    sides: np.ndarray  # uint64 [2, class]: rows left and right of a cut
-    left: np.ndarray  # float64 [class]: the row weights left of a cut
-    rare_rows: np.ndarray  # uint32: a node's rows of the rarer of two classes
-    before: np.ndarray  # uint64 [word, 2]: a node's rows, and its rare rows, in the words before
-    places: np.ndarray  # int32 [slot, k]: the place of the k-th rare row among a node's sorted rows
-    extremes: np.ndarray  # int32 [2, k]: the least and the greatest of `places` in any slot
-    ceilings: np.ndarray  # float64 [k]: no cut beside the k-th rare row gains more
+    weight: Double1D  # [class]
+    purity: Double2D  # [class, n]: what n rows of a class add to a side's purity
+    logs: Double1D
+    sides: Word2D  # [2, class]: rows left and right of a cut
+    left: Double1D  # [class]: the row weights left of a cut
+    rare_rows: Index1D  # a node's rows of the rarer of two classes
+    before: Word2D  # [word, 2]: a node's rows, and its rare rows, in the words before
+    places: Short2D  # [slot, k]: the place of the k-th rare row among a node's sorted rows
+    extremes: Short2D  # [2, k]: the least and the greatest of `places` in any slot
+    ceilings: Double1D  # [k]: no cut beside the k-th rare row gains more
 
 
 @intrinsic
@@ -77,7 +86,7 @@ def _count_bits(_: Any, word: Any) -> Any:
     return uint64(uint64), lambda context, builder, _, args: builder.ctpop(args[0])
 
 
-@inner
+@jit.inlined
 def _list_rows(bits: np.ndarray, order: np.ndarray, rows: np.ndarray) -> None:
     """Write the rows that `bits` marks, in the column's order."""
     found = uint64(0)
@@ -89,7 +98,7 @@ def _list_rows(bits: np.ndarray, order: np.ndarray, rows: np.ndarray) -> None:
             word &= word - ONE
 
 
-@inner
+@jit.inlined
 def _scan_numbers(
     node: Any,
     rows: np.ndarray,
@@ -117,7 +126,7 @@ def _scan_numbers(
     return best, cut
 
 
-@inner
+@jit.inlined
 def _gain(node: Any, left: float, left_purity: float, right_purity: float, criterion: int) -> float:
     """Of a cut with the weight `left` on one side. A side's purity sums w * w, or w * log2(w), by class."""
     right = node.weight - left
@@ -126,14 +135,14 @@ def _gain(node: Any, left: float, left_purity: float, right_purity: float, crite
     return node.loss + left_purity + right_purity - left * np.log2(left) - right * np.log2(right)
 
 
-@inner
+@jit.inlined
 def _under_xlogx(x: float, logs: np.ndarray) -> float:
     """A close lower bound on x log2(x) that takes no logarithm: its tangent at the next integer."""
     above = int64(x) + 1
     return x * logs[uint64(above)] + (x - above) * np.log2(np.e)
 
 
-@inner
+@jit.inlined
 def _scan_classes(
     node: Any,
     rows: np.ndarray,
@@ -170,7 +179,7 @@ def _scan_classes(
     return best, cut
 
 
-@inner
+@jit.inlined
 def _scan_weighted_classes(
     node: Any,
     rows: np.ndarray,
@@ -208,12 +217,12 @@ def _scan_weighted_classes(
     return best, cut
 
 
-@inner
+@jit.inlined
 def _purity(weight: float, criterion: int) -> float:
     return weight * (weight if criterion == GINI or weight <= 0 else np.log2(weight))
 
 
-@inner
+@jit.inlined
 def _place_rare_rows(
     bits: np.ndarray,
     rank: np.ndarray,
@@ -237,7 +246,7 @@ def _place_rare_rows(
         places[k] = before[index, 0] + _count_bits(below)
 
 
-@inner
+@jit.inlined
 def _ceiling(
     node: Any, rare: int, n_rare: int, taken: int, side: int, classes: Classes, rules: Rules
 ) -> float:
@@ -255,7 +264,7 @@ def _ceiling(
     return _gain(node, weight, inside, outside, rules.criterion)
 
 
-@inner
+@jit.inlined
 def _screen(
     node: Any,
     rare: int,
@@ -303,7 +312,7 @@ def _screen(
     return highest, winner
 
 
-@inner
+@jit.inlined
 def _may_beat(
     node: Any, rare: int, n_rare: int, slot: int, classes: Classes, rules: Rules, best: float
 ) -> bool:
@@ -317,7 +326,7 @@ def _may_beat(
     return False
 
 
-@inner
+@jit.inlined
 def best_cut(
     node: Any,
     value: np.ndarray,
