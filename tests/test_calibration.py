@@ -5,7 +5,8 @@ import pytest
 from scipy.special import expit, softmax
 from sklearn.linear_model import LogisticRegression
 
-from tuner.selection.calibration import calibrate, probabilities
+from tuner.selection import scaling
+from tuner.selection.calibration import calibrate, probabilities, smoothed_targets
 
 
 def two_columns(risk):
@@ -74,3 +75,19 @@ def test_a_class_that_a_fold_never_saw_keeps_a_chance():
     scores = np.array([[0.9, 0.1, 0.0], [0.2, 0.8, 0.0]] * 30 + [[0.6, 0.4, 0.0]])
     chances = calibrated(scores, truth)
     assert 0.5 < chances[:, 2].sum() < 3 and (chances[:60].argmax(axis=1) == truth[:60]).all()
+
+
+@pytest.mark.parametrize("spread", [0.1, 3, 300])
+def test_the_short_form_for_two_classes_fits_as_the_general_one_does(spread, monkeypatch):
+    random = np.random.default_rng(0)
+    truth = random.integers(2, size=200)
+    margins = random.standard_t(2, size=(2, 200)) + spread * np.eye(2)[:, truth]
+    targets = smoothed_targets(truth, 2, random.lognormal(size=200))
+
+    def fitted():
+        slope, intercepts = scaling.fit_scaling(margins, targets)
+        return scaling.softmax(slope * margins + intercepts[:, None])
+
+    short = fitted()
+    monkeypatch.setattr(scaling, "_TwoClasses", scaling._ManyClasses)
+    assert short == pytest.approx(fitted(), abs=1e-5)

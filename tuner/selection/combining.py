@@ -1,13 +1,14 @@
 """A recipe's answers from those of its members. Outer tests and exports both come through here."""
 
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
-from scipy.special import softmax
 
 from tuner.models.folds import Outputs
 from tuner.results import Recipe
 from tuner.selection.calibration import logits
+from tuner.selection.scaling import softmax
 
 
 def combine(recipe: Recipe, outputs: Sequence[Outputs]) -> Outputs:
@@ -35,7 +36,7 @@ def combine(recipe: Recipe, outputs: Sequence[Outputs]) -> Outputs:
         if member.calibration is not None and own.scores is not None
     ]
     if weighted:
-        scores = softmax(np.sum(weighted, axis=0), axis=1)
+        scores = softmax(reduce(np.add, weighted).T).T
     if recipe.class_weights is not None:
         labels = np.argmax(scores * recipe.class_weights, axis=1)
     return Outputs(labels, scores)

@@ -34,7 +34,7 @@ def class_weights_for(metric: Metric, held_out: Predictions, weights: np.ndarray
     ndarray of shape (classes,)
     """
     chances = held_out.class_scores
-    shares = np.average(chances, axis=0, weights=weights)
+    shares = weights @ chances / weights.sum()
     if metric.name == "accuracy":
         return np.ones(len(shares))
     if metric.name in AT_THE_BASE_RATE or not (metric.needs_labels or metric.name in AT_THE_BEST_F1):

@@ -8,9 +8,7 @@ import numpy as np
 from tuner.errors import InputError
 from tuner.results import Calibration, Member, Recipe
 from tuner.selection.calibration import (
-    FLATTEST_SLOPE,
     calibrate,
-    fit_scaling,
     logits,
     rescaled,
     smoothed_targets,
@@ -19,6 +17,7 @@ from tuner.selection.combining import combine
 from tuner.selection.cutoffs import AT_THE_BASE_RATE, at_cutoff, class_weights_for
 from tuner.selection.goal import Contender, Goal
 from tuner.selection.luck import is_luck_of_periods
+from tuner.selection.scaling import FLATTEST_SLOPE, fit_scaling
 from tuner.selection.weighting import blend_weights, log_loss_of, squared_loss_of
 
 INTERVAL_LEVEL = 0.9

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.optimize import minimize
 
-from tuner.selection.calibration import log_softmax
+from tuner.selection.scaling import log_softmax
 
 MOST_MEMBERS = 6
 SMALLEST_WEIGHT = 0.03
