@@ -15,7 +15,7 @@ from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, StandardSca
 from sklearn.svm import SVC, SVR
 
 from tuner.models.folds import Fold, Outputs, scores_from_decision
-from tuner.models.svm import dual, evaluator
+from tuner.models.svm import dual, evaluator, parts
 from tuner.models.svm.evaluator import SvmFolds, iteration_limit
 
 # Each solver stops within `tol` of the optimum, at its own point, so agreement follows `tol`.
@@ -265,3 +265,13 @@ def test_a_small_cache_changes_nothing(monkeypatch, cache_bytes):
 
 def test_the_cache_is_bounded():
     assert dual.allocate(200_000, 10).cache.nbytes <= dual.CACHE_BYTES
+
+
+@pytest.mark.parametrize(
+    ("n_classes", "params"),
+    [(2, {"C": 30, "gamma": 0.02}), (2, {"gamma": 1.0}), (2, {"kernel": "linear"}), (0, {"epsilon": 2.0})],
+    ids=str,
+)
+def test_a_long_problem_solved_in_parts_agrees(n_classes, params):
+    fold = split(*simulated(n_classes, parts.FEWEST_ROWS + 250), n_folds=10)[0]
+    assert_agrees([fold], n_classes, params | {"tol": 1e-5}, within=10 * AGREEMENT_WHEN_TIGHT)

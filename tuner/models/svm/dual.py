@@ -14,11 +14,11 @@ import numpy as np
 
 from tuner.models import jit, lanes
 from tuner.models.arrays import Double2D, Int2D, Single2D
-from tuner.models.lanes import LANES, last_equal, load
+from tuner.models.lanes import LANES
 
 LINEAR = 0.0  # the gamma that stands for the linear kernel
 CACHE_BYTES = 256 * 2**20  # of kernel rows, for each thread
-FEWEST_SLOTS = 3  # one in use, and two computed together
+BATCH = 16  # kernel rows computed in one pass over the points, since reading those is half the work
 FLATTEST = 1e-12  # libsvm's floor on curvature
 
 # The lines of `Dual.singles`:
@@ -27,15 +27,18 @@ RISE = 1  # residual + rise is the gain from raising a coefficient; -inf at its 
 FALL = 2  # residual + fall is the loss from lowering it; inf at its lower bound
 DIAGONAL = 3  # of K
 MERIT = 4  # of each row as the next to move
-UNCACHED = 5  # 0 for a training row whose kernel row is not in the cache, and -inf for any other
-# Of `Dual.doubles`. SUM is for multiples of kernel rows, which are large and nearly cancel.
-COEF, LOWER, UPPER, SUM = range(4)
+# Of `Dual.doubles`:
+COEF, LOWER, UPPER = range(3)
+FACTOR = 3  # how much of each kernel row to add to SUM
+SUM = 4  # its terms are large, and nearly cancel
 # Of `Dual.integers`:
 ORIGIN = 0  # where each row is gathered from
 SLOT = 1  # which line of the cache holds its kernel row, or -1
 TENANT = 2  # which row each line of the cache holds, or -1
-STATE = 3  # of the cache, in just these two entries:
-NEXT_SLOT, GOES_DOWN = range(2)
+CHOSEN = 3  # the rows of a part
+QUEUE = 4  # the rows of one batch
+MISSING = 5  # those of them that are not cached
+CLOCK = 6  # one number: the line of the cache to fill next
 
 padded = jit.inlined(lanes.padded)
 int64: Any = np.int64  # or Numba would compile a function anew for a literal
@@ -64,11 +67,11 @@ class Shape(NamedTuple):
 def allocate(n_rows: int, n_columns: int) -> Dual:
     """Room for problems up to this size, held-out rows included."""
     width = lanes.padded(n_rows)
-    slots = min(width, max(FEWEST_SLOTS, CACHE_BYTES // (4 * width)))
+    slots = min(width, max(BATCH, CACHE_BYTES // (4 * width)))
     return Dual(
-        singles=lanes.table(UNCACHED + 1, width),
+        singles=lanes.table(MERIT + 1, width),
         doubles=lanes.table(SUM + 1, width, np.float64),
-        integers=lanes.table(STATE + 1, width, np.int64),
+        integers=lanes.table(CLOCK + 1, width, np.int64),
         points=lanes.table(width // LANES * (n_columns + 1), LANES),
         cache=lanes.table(slots, width),
     )
@@ -93,13 +96,3 @@ def stops(doubles: np.ndarray, row: int) -> tuple[float, float]:
 def is_free(doubles: np.ndarray, row: int) -> bool:
     coef = doubles[COEF, row]
     return (coef != 0) & (doubles[LOWER, row] < coef) & (coef < doubles[UPPER, row])
-
-
-@jit.inlined
-def row_of_merit(singles: np.ndarray, n_rows: int, merit: float) -> int:
-    """The last row that has this merit, which is how libsvm breaks ties."""
-    for first in range(padded(n_rows) - LANES, -1, -LANES):
-        lane = last_equal(load(singles, MERIT, first), merit)
-        if lane >= 0:
-            return first + lane
-    return 0

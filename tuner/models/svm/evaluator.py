@@ -13,7 +13,7 @@ from tuner.models import lanes
 from tuner.models.checks import row_weights
 from tuner.models.folds import Fold, Outputs, scores_from_decision
 from tuner.models.redundancy import damping, likeness
-from tuner.models.svm import dual, machines, newton
+from tuner.models.svm import dual, machines, newton, parts, smo
 from tuner.models.svm.family import AMPLE_ITERATIONS, iteration_limit, landmarks_for
 from tuner.models.weights import times_class_weights
 
@@ -152,6 +152,7 @@ class SvmFolds:
             return None
         if (np.sqrt(gammas) * np.maximum(reach, 1 / LARGEST_VALUE)).max() > MOST_KERNEL_WIDTHS:
             return None
+        most_steps = int(settings["max_iter"])
         return machines.Candidate(
             scales=scales,
             n_columns=n_columns + n_columns % 2,
@@ -159,10 +160,8 @@ class SvmFolds:
             weights=self._balanced if is_balanced else self._weights,
             C=float(settings["C"]),
             epsilon=float(settings.get("epsilon", 0.0)),
-            tol=float(settings["tol"]),
-            most_steps=int(settings["max_iter"]),
-            # A lower limit asks for libsvm's own path, cut short.
-            use_newton=int(settings["max_iter"]) >= AMPLE_ITERATIONS,
+            # A low limit asks for libsvm's own path, cut short.
+            stop=smo.Stop(float(settings["tol"]), most_steps, may_shortcut=most_steps >= AMPLE_ITERATIONS),
         )
 
     @cached_property
@@ -183,11 +182,12 @@ class SvmFolds:
         return Outputs(votes.argmax(axis=1), scores_from_decision(np.where(self._present, decision, -np.inf)))
 
 
-def _room(n_rows: int, n_columns: int) -> tuple[dual.Dual, newton.Newton]:
+def _room(n_rows: int, n_columns: int) -> tuple[dual.Dual, dual.Dual, newton.Newton]:
     """A thread keeps its last room, since touching fresh memory is a tenth of a large fit."""
     size = lanes.padded(n_rows), lanes.padded(n_columns)
     if getattr(_LAST, "size", None) != size:
-        _LAST.room, _LAST.size = (dual.allocate(*size), newton.allocate(size[0])), size
+        part = dual.allocate(min(size[0], parts.MOST_ROWS_IN_PART), size[1])
+        _LAST.room, _LAST.size = (dual.allocate(*size), part, newton.allocate(size[0])), size
     return _LAST.room
 
 

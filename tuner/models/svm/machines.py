@@ -4,10 +4,23 @@ from typing import NamedTuple
 
 from tuner.models import jit
 from tuner.models.arrays import Double1D, Double2D, Int1D, Int2D, Single2D, Single3D
-from tuner.models.svm.dual import COEF, LOWER, ORIGIN, RESIDUAL, SUM, UPPER, Dual, Shape, padded, set_coef
+from tuner.models.svm.dual import (
+    COEF,
+    FACTOR,
+    LOWER,
+    ORIGIN,
+    RESIDUAL,
+    SUM,
+    UPPER,
+    Dual,
+    Shape,
+    padded,
+    set_coef,
+)
 from tuner.models.svm.newton import Newton
+from tuner.models.svm.parts import FEWEST_ROWS, solve_in_parts
 from tuner.models.svm.rows import add_to_sum, gather
-from tuner.models.svm.smo import intercept, solve
+from tuner.models.svm.smo import Stop, intercept, solve
 
 
 class Tables(NamedTuple):
@@ -29,14 +42,18 @@ class Candidate(NamedTuple):
     weights: Double2D  # [fold, row]
     C: float
     epsilon: float
-    tol: float
-    most_steps: int
-    use_newton: bool
+    stop: Stop
 
 
 @jit.Kernel
 def fit_and_vote(
-    tables: Tables, candidate: Candidate, dual: Dual, newton: Newton, votes: Double2D, margins: Double2D
+    tables: Tables,
+    candidate: Candidate,
+    dual: Dual,
+    part: Dual,
+    newton: Newton,
+    votes: Double2D,
+    margins: Double2D,
 ) -> None:
     """Fit a machine per fold and pair of classes, adding to each held-out row's `votes` and `margins`.
 
@@ -67,15 +84,18 @@ def fit_and_vote(
                     origins[row], singles[RESIDUAL, row] = origin, target
                     doubles[LOWER, row], doubles[UPPER, row] = lower, upper
                     set_coef(singles, doubles, row, 0.0, shape.epsilon)
-                gather(dual, shape, tables.values[fold], candidate.scales[fold])
-                solve(dual, newton, shape, candidate.tol, candidate.most_steps, candidate.use_newton)
+                values, scales = tables.values[fold], candidate.scales[fold]
+                gather(dual, shape, values, scales)
+                if candidate.stop.may_shortcut and n_rows >= FEWEST_ROWS:
+                    solve_in_parts(dual, part, newton, shape, values, scales, candidate.stop)
+                solve(dual, newton, shape, candidate.stop)
 
                 level = intercept(singles, doubles, n_rows)
                 for row in range(n_rows, shape.all_rows):
                     doubles[SUM, row] = level
                 for row in range(n_rows):
-                    if doubles[COEF, row] != 0:
-                        add_to_sum(dual, shape, row, doubles[COEF, row], n_rows, shape.all_rows)
+                    doubles[FACTOR, row] = doubles[COEF, row]
+                add_to_sum(dual, shape, n_rows, shape.all_rows)
                 for held in range(n_held):
                     decision = doubles[SUM, n_rows + held]
                     votes[first_answer + held, a if decision > 0 else b] += 1

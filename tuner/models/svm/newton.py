@@ -12,22 +12,19 @@ from numba import uint64
 
 from tuner.models import jit, lanes
 from tuner.models.arrays import Double2D, Int1D
-from tuner.models.lanes import LANES, in_double, in_single, load, spread, store
+from tuner.models.lanes import LANES, in_double, load, spread, store
 from tuner.models.svm.dual import (
     COEF,
     DIAGONAL,
     FLATTEST,
     RESIDUAL,
     RISE,
-    SUM,
     Dual,
     Shape,
-    int64,
     padded,
-    set_coef,
     stops,
 )
-from tuner.models.svm.rows import add_to_sum, slot_of
+from tuner.models.svm.rows import slot_of
 
 MOST_FREE = 766  # coefficients that it may move at once
 RIDGE = 2e-7  # covers the rounding of kernel values, which can make their matrix indefinite
@@ -36,7 +33,7 @@ RIDGE = 2e-7  # covers the rounding of kernel values, which can make their matri
 VALUE, FLOOR, CEILING, DIRECTION = range(4)
 MOVING = 4  # 1, or 0 once it has met a stop
 # And these, for each equation:
-INVERSE_PIVOT, FACTOR = 5, 6
+INVERSE_PIVOT, MULTIPLE = 5, 6
 
 
 class Newton(NamedTuple):
@@ -51,7 +48,7 @@ def allocate(n_rows: int) -> Newton:
     side = 2 * lanes.padded(min(n_rows, MOST_FREE) + 2)
     # Lines whose length is a large power of two would compete for the same places in the processor's cache.
     system = lanes.table(side, side + LANES, np.float64)
-    return Newton(np.empty(n_rows, np.int64), lanes.table(FACTOR + 1, side, np.float64), system)
+    return Newton(np.empty(n_rows, np.int64), lanes.table(MULTIPLE + 1, side, np.float64), system)
 
 
 @jit.inner
@@ -66,7 +63,7 @@ def pose(newton: Newton, dual: Dual, shape: Shape, size: int) -> None:
         largest = max(largest, np.float64(dual.singles[DIAGONAL, free[r]]))
     for r in range(size):
         row = free[r]
-        slot = slot_of(dual, shape, row, row, np.inf)
+        slot = slot_of(dual, shape, row, row)
         for c in range(uint64(r), uint64(size)):
             system[r, c] = dual.cache[slot, uint64(free[c])]
         system[r, r] += RIDGE * math.sqrt(size) * largest + FLATTEST
@@ -84,11 +81,11 @@ def _eliminate(
     # The inverse is triangular, so its column c is zero in the equations before c.
     earliest = max(column - half, 0)
     for e in range(uint64(earliest), uint64(r)):
-        lines[FACTOR, e] = system[e, column] * lines[INVERSE_PIVOT, e]
+        lines[MULTIPLE, e] = system[e, column] * lines[INVERSE_PIVOT, e]
     for first in range(start & -LANES, stop, LANES):
         part = load(system, r, first)
         for e in range(max(first - half, earliest), r):
-            part = part - load(system, e, first) * lines[FACTOR, uint64(e)]
+            part = part - load(system, e, first) * lines[MULTIPLE, uint64(e)]
         store(system, r, first, part)
 
 
@@ -126,17 +123,3 @@ def walk(lines: np.ndarray, system: np.ndarray, size: int) -> bool:
             turned = load(lines, DIRECTION, first) - load(system, r, half + first) * push
             store(lines, DIRECTION, first, turned * load(lines, MOVING, first) * (1 - share))
     return True
-
-
-@jit.inner
-def adopt(newton: Newton, dual: Dual, shape: Shape, size: int) -> None:
-    """Take the coefficients that the walk reached, and bring the residuals up to date."""
-    singles, doubles = dual.singles, dual.doubles
-    for first in range(0, shape.rows, LANES):
-        store(doubles, SUM, first, in_double(load(singles, RESIDUAL, first)))
-    for r in range(size):
-        row, coef = newton.free[r], newton.lines[VALUE, r]
-        add_to_sum(dual, shape, row, doubles[COEF, row] - coef, int64(0), shape.rows)
-        set_coef(singles, doubles, row, coef, shape.epsilon)
-    for first in range(0, shape.rows, LANES):
-        store(singles, RESIDUAL, first, in_single(load(doubles, SUM, first)))

@@ -10,8 +10,8 @@ from tuner.models import jit
 from tuner.models.lanes import (
     LANES,
     at_least,
-    greatest,
     in_double,
+    in_single,
     load,
     rounded,
     spread,
@@ -19,21 +19,24 @@ from tuner.models.lanes import (
     two_to,
 )
 from tuner.models.svm.dual import (
+    BATCH,
+    CLOCK,
+    COEF,
     DIAGONAL,
-    GOES_DOWN,
+    FACTOR,
     LINEAR,
-    MERIT,
-    NEXT_SLOT,
+    MISSING,
     ORIGIN,
+    QUEUE,
+    RESIDUAL,
     SLOT,
-    STATE,
     SUM,
     TENANT,
-    UNCACHED,
     Dual,
     Shape,
+    int64,
     padded,
-    row_of_merit,
+    set_coef,
 )
 
 LEAST_EXPONENT = -72.0  # of two; any smaller result would breed slow denormals
@@ -44,10 +47,10 @@ LOG2_E = math.log2(math.e)
 def gather(dual: Dual, shape: Shape, values: np.ndarray, scales: np.ndarray) -> None:
     """Make the points from the columns of `values` whose scale is not 0, and empty the cache."""
     singles, integers, points = dual.singles, dual.integers, dual.points
-    integers[STATE, NEXT_SLOT] = 0
+    integers[CLOCK, 0] = 0
     for row in range(padded(shape.all_rows)):
         integers[SLOT, row] = integers[TENANT, row] = -1
-        singles[UNCACHED, row] = 0.0 if row < shape.rows else -np.inf
+        dual.doubles[FACTOR, row] = 0.0
     for first in range(0, shape.all_rows, LANES):
         line, origin, squares = first // LANES * shape.columns, integers[ORIGIN, first], spread(0.0)
         is_one_run = integers[ORIGIN, first + LANES - 1] == origin + LANES - 1
@@ -99,63 +102,77 @@ def _kernel(points: np.ndarray, shape: Shape, first: int, row: int) -> Any:
 
 
 @jit.inlined
-def _claim_slot(dual: Dual, row: int, in_use: int) -> None:
-    """A full cache drops its oldest row, but never `in_use`."""
-    integers = dual.integers
-    slot = integers[STATE, NEXT_SLOT] % len(dual.cache)
-    if integers[TENANT, slot] == in_use:
-        slot = (slot + 1) % len(dual.cache)
-    dropped = integers[TENANT, slot]
-    if dropped >= 0:
-        integers[SLOT, dropped], dual.singles[UNCACHED, dropped] = -1, 0.0
-    integers[SLOT, row], dual.singles[UNCACHED, row] = slot, -np.inf
-    integers[TENANT, slot], integers[STATE, NEXT_SLOT] = row, slot + 1
-
-
-@jit.inlined
-def _likely_next(singles: np.ndarray, n_rows: int, least_merit: float) -> int:
-    """The uncached row of the highest merit, or -1 if that is not above `least_merit`."""
-    best = spread(-np.inf)
-    for first in range(0, n_rows, LANES):
-        merit = load(singles, MERIT, first) + load(singles, UNCACHED, first)
-        store(singles, MERIT, first, merit)
-        best = at_least(merit, best)
-    highest = greatest(best)
-    return row_of_merit(singles, n_rows, highest) if highest > least_merit else -1
+def _free_slot(integers: np.ndarray, n_slots: int, queued: int) -> int:
+    """A full cache drops its oldest row, unless that is in the queue."""
+    while True:
+        slot = integers[CLOCK, 0] % n_slots
+        integers[CLOCK, 0], tenant, is_queued = slot + 1, integers[TENANT, slot], False
+        if tenant < 0:
+            return slot
+        for place in range(queued):
+            is_queued |= integers[QUEUE, place] == tenant
+        if not is_queued:
+            integers[SLOT, tenant] = -1
+            return slot
 
 
 @jit.inner
-def _compute(dual: Dual, shape: Shape, row: int, in_use: int, least_merit: float) -> None:
-    """Reading the points costs as much as the arithmetic, so a second row is computed in the same pass."""
-    _claim_slot(dual, row, in_use)
-    companion = _likely_next(dual.singles, shape.rows, least_merit)
-    if companion >= 0:
-        _claim_slot(dual, companion, in_use)
-    # Passes go up and down in turn, so that each starts with what the processor's cache still holds.
-    dual.integers[STATE, GOES_DOWN] ^= 1
-    last = padded(shape.all_rows) - LANES
-    for passed in range(0, shape.all_rows, LANES):
-        first = last - passed if dual.integers[STATE, GOES_DOWN] else passed
-        for turn in range(1 if companion < 0 else 2):
-            wanted = companion if turn else row
-            store(dual.cache, dual.integers[SLOT, wanted], first, _kernel(dual.points, shape, first, wanted))
+def _cache_queue(dual: Dual, shape: Shape, queued: int) -> None:
+    """See that the cache holds the kernel rows of all in the queue."""
+    integers, missing = dual.integers, 0
+    for place in range(queued):
+        row = integers[QUEUE, place]
+        if integers[SLOT, row] < 0:
+            slot = _free_slot(integers, len(dual.cache), queued)
+            integers[SLOT, row], integers[TENANT, slot], integers[MISSING, missing] = slot, row, row
+            missing += 1
+    for first in range(0, shape.all_rows if missing else 0, LANES):
+        for place in range(missing):
+            row = integers[MISSING, place]
+            store(dual.cache, integers[SLOT, row], first, _kernel(dual.points, shape, first, row))
 
 
 @jit.inlined
-def slot_of(dual: Dual, shape: Shape, row: int, in_use: int, least_merit: float) -> int:
-    """The line of the cache that holds this row's kernel values. It may spoil the merits.
-
-    The kernel row of `in_use` stays where it is. Rows above `least_merit` are likely to be wanted soon.
-    """
+def slot_of(dual: Dual, shape: Shape, row: int, in_use: int) -> int:
+    """The line of the cache that holds this row's kernel values. Those of `in_use` stay where they are."""
     if dual.integers[SLOT, row] < 0:
-        _compute(dual, shape, row, in_use, least_merit)
+        dual.integers[QUEUE, 0], dual.integers[QUEUE, 1] = row, in_use
+        _cache_queue(dual, shape, int64(2))
     return dual.integers[SLOT, row]
 
 
 @jit.inner
-def add_to_sum(dual: Dual, shape: Shape, row: int, factor: float, start: int, stop: int) -> None:
-    """Add a multiple of a kernel row to the line SUM, over the tiles that hold the rows `start:stop`."""
-    slot = slot_of(dual, shape, row, row, np.inf)
-    for first in range(start & -LANES, stop, LANES):
-        term = in_double(load(dual.cache, slot, first)) * factor
-        store(dual.doubles, SUM, first, load(dual.doubles, SUM, first) + term)
+def add_to_sum(dual: Dual, shape: Shape, start: int, stop: int) -> None:
+    """Add each kernel row times its FACTOR to the tiles of SUM that hold `start:stop`. Clear the factors."""
+    doubles, integers, queued = dual.doubles, dual.integers, int64(0)
+    # A first turn only computes the missing rows, so that they fill whole batches.
+    for is_adding in range(2):
+        for row in range(shape.rows):
+            integers[QUEUE, queued] = row
+            queued += (doubles[FACTOR, row] != 0) & (is_adding | (integers[SLOT, row] < 0))
+            if queued < BATCH and row < shape.rows - 1:
+                continue
+            _cache_queue(dual, shape, queued)
+            for first in range(start & -LANES, stop if is_adding else 0, LANES):
+                total = load(doubles, SUM, first)
+                for place in range(queued):
+                    term = uint64(integers[QUEUE, place])
+                    total += in_double(load(dual.cache, integers[SLOT, term], first)) * doubles[FACTOR, term]
+                store(doubles, SUM, first, total)
+            queued = int64(0)
+    for row in range(shape.rows):
+        doubles[FACTOR, row] = 0.0
+
+
+@jit.inner
+def move(dual: Dual, shape: Shape, rows: np.ndarray, coefs: np.ndarray) -> None:
+    """Give some rows new coefficients, and bring the residuals up to date."""
+    singles, doubles = dual.singles, dual.doubles
+    for place in range(len(rows)):
+        doubles[FACTOR, rows[place]] = doubles[COEF, rows[place]] - coefs[place]
+        set_coef(singles, doubles, rows[place], coefs[place], shape.epsilon)
+    for first in range(0, shape.rows, LANES):
+        store(doubles, SUM, first, in_double(load(singles, RESIDUAL, first)))
+    add_to_sum(dual, shape, int64(0), shape.rows)
+    for first in range(0, shape.rows, LANES):
+        store(singles, RESIDUAL, first, in_single(load(doubles, SUM, first)))

@@ -4,10 +4,12 @@ Each step moves weight between two coefficients, chosen by the second-order rule
 (2005), as in libsvm. Where such steps crawl, Newton's method takes over for a moment.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from tuner.models import jit
-from tuner.models.lanes import LANES, at_least, greatest, load, spread, store
+from tuner.models.lanes import LANES, at_least, greatest, last_equal, load, spread, store
 from tuner.models.svm.dual import (
     COEF,
     DIAGONAL,
@@ -20,17 +22,31 @@ from tuner.models.svm.dual import (
     Shape,
     int64,
     is_free,
-    row_of_merit,
+    padded,
     set_coef,
     stops,
 )
-from tuner.models.svm.newton import MOST_FREE, Newton, adopt, pose, walk
-from tuner.models.svm.rows import slot_of
+from tuner.models.svm.newton import MOST_FREE, VALUE, Newton, pose, walk
+from tuner.models.svm.rows import move, slot_of
 
 RESOLUTION = 5e-7  # relative to the residuals, the smallest gap that float32 can close
 CONVERGED = -1
 ROUND = 50  # steps between chances to use Newton's method
-STEP_COST = 15  # of a step for each row, where Newton's method costs 1 for each cube of its size
+STEP_COST = 40  # of a step for each row, where Newton's method costs 1 for each cube of its size
+
+
+class Stop(NamedTuple):
+    """When to stop, and whether the way there may differ from libsvm's."""
+
+    tol: float
+    most_steps: int
+    may_shortcut: bool
+
+
+@jit.inlined
+def is_close(gap: float, highest: float, tol: float) -> bool:
+    """Whether the widest gap, below the highest gain from rising, is as small as it need be or can be."""
+    return not (gap >= tol and gap >= RESOLUTION * abs(highest))
 
 
 @jit.inlined
@@ -63,6 +79,16 @@ def _rate_falls(dual: Dual, shape: Shape, i: int, slot_i: int, highest: float) -
 
 
 @jit.inlined
+def _row_of_merit(singles: np.ndarray, n_rows: int, merit: float) -> int:
+    """The last row that has this merit, which is how libsvm breaks ties."""
+    for first in range(padded(n_rows) - LANES, -1, -LANES):
+        lane = last_equal(load(singles, MERIT, first), merit)
+        if lane >= 0:
+            return first + lane
+    return 0
+
+
+@jit.inlined
 def _trade(rising: float, falling: float, step: float, ceiling: float, floor: float) -> tuple[float, float]:
     """Two coefficients after a step that ends early if either meets its stop.
 
@@ -82,26 +108,26 @@ def _trade(rising: float, falling: float, step: float, ceiling: float, floor: fl
 def _descend(dual: Dual, shape: Shape, tol: float, most_steps: int) -> int:
     """Take steps, and count those that went their full length. CONVERGED once no pair's gap reaches `tol`."""
     singles, doubles = dual.singles, dual.doubles
-    step, level = np.float64(0.0), np.float64(-np.inf)
+    step = np.float64(0.0)
     slot_i = slot_j = unstopped = int64(0)
     for steps in range(most_steps + 1):
         highest = _rate_rises(dual, shape, step, slot_i, slot_j)
         if steps == most_steps:
             break
-        i = row_of_merit(singles, shape.rows, highest)
-        slot_i = slot_of(dual, shape, i, i, level)
+        i = _row_of_merit(singles, shape.rows, highest)
+        slot_i = slot_of(dual, shape, i, i)
         best, widest = _rate_falls(dual, shape, i, slot_i, highest)
-        if widest < tol or widest < RESOLUTION * abs(highest):
+        if is_close(widest, highest, tol):
             return CONVERGED
-        j = row_of_merit(singles, shape.rows, best)
-        slot_j = slot_of(dual, shape, j, i, 0.0)
+        j = _row_of_merit(singles, shape.rows, best)
+        slot_j = slot_of(dual, shape, j, i)
 
         lowest = singles[RESIDUAL, j] + singles[FALL, j]
         curvature = singles[DIAGONAL, i] + singles[DIAGONAL, j] - 2.0 * dual.cache[slot_i, j]
         wanted = (highest - lowest) / max(curvature, FLATTEST)
         ceiling, floor = stops(doubles, i)[1], stops(doubles, j)[0]
         coef_i, coef_j = _trade(doubles[COEF, i], doubles[COEF, j], wanted, ceiling, floor)
-        step, level = coef_i - doubles[COEF, i], (highest + lowest) / 2
+        step = coef_i - doubles[COEF, i]
         set_coef(singles, doubles, i, coef_i, shape.epsilon)
         set_coef(singles, doubles, j, coef_j, shape.epsilon)
         unstopped += step > 0.999 * wanted
@@ -109,24 +135,29 @@ def _descend(dual: Dual, shape: Shape, tol: float, most_steps: int) -> int:
 
 
 @jit.inner
-def solve(dual: Dual, newton: Newton, shape: Shape, tol: float, most_steps: int, use_newton: bool) -> None:
-    """Take rounds of steps, turning to Newton's method whenever crawling has cost as much as it would."""
+def solve(dual: Dual, newton: Newton, shape: Shape, stop: Stop) -> int:
+    """Take rounds of steps, turning to Newton's method whenever crawling has cost as much as it would.
+
+    Return the number of steps, in whole rounds.
+    """
+    tol, most_steps, may_shortcut = stop
     work = 0
     for done in range(0, most_steps, ROUND):
         unstopped = _descend(dual, shape, tol, min(ROUND, most_steps - done))
         if unstopped == CONVERGED:
-            break
+            return done + ROUND
         size = int64(0)
         for row in range(shape.rows):
             newton.free[size] = row
             size += is_free(dual.doubles, row)
         # Both costs are rough fits to timings; the added terms stand for the overhead of short loops.
         work += unstopped * STEP_COST * (shape.rows + 200)
-        if use_newton and 2 < size <= MOST_FREE and work > size * size * (size + 50):
+        if may_shortcut and 2 < size <= MOST_FREE and work > size * size * (size + 50):
             work = 0
             pose(newton, dual, shape, size)
             if walk(newton.lines, newton.system, size):
-                adopt(newton, dual, shape, size)
+                move(dual, shape, newton.free[:size], newton.lines[VALUE])
+    return most_steps
 
 
 @jit.inner
