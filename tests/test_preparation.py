@@ -53,3 +53,15 @@ def test_screening_keeps_the_columns_whose_values_or_gaps_tell():
     preparer = Preparer("rank", "flag", screen=2).fit(features, target)
     assert list(preparer.get_feature_names_out()) == ["x3", "x650", "x650 is missing"]
     assert preparer.transform(features).shape == (200, 3)
+
+
+def test_a_rows_encoding_does_not_know_the_target_of_its_entitys_other_rows():
+    random = np.random.default_rng(0)
+    bank = np.repeat(np.arange(1000), 6)
+    features = pd.DataFrame({"county": random.integers(0, 300, 1000).astype(str)[bank]})
+    target = random.integers(0, 2, 1000)[bank]
+    by_row, by_bank = (
+        np.corrcoef(Preparer().fit_transform(features, target, None, groups)[:, -1], target)[0, 1]
+        for groups in (None, bank)
+    )
+    assert abs(by_bank) < 0.1 < 0.4 < by_row

@@ -92,6 +92,9 @@ class Dataset:
         """A code from 0 for each set of rows that belong together: an entity's, or copies of each other."""
         return self.about["group"].to_numpy() if "group" in self.about else self.entities
 
+    def groups_of(self, rows: np.ndarray) -> np.ndarray | None:
+        return None if self.groups is None else self.groups[rows]
+
     @property
     def has_several_entities(self) -> bool:
         return self.entities is not None and bool(self.entities.any())

@@ -58,10 +58,16 @@ def shrunk_means(places: np.ndarray, n_levels: int, targets: np.ndarray, weights
 
 
 def means_from_other_rows(
-    places: np.ndarray, n_levels: int, targets: np.ndarray, weights: np.ndarray
+    places: np.ndarray, n_levels: int, targets: np.ndarray, weights: np.ndarray, groups: np.ndarray | None
 ) -> np.ndarray:
-    """Each training row's encoding, made without its own target, which a model would learn to read."""
-    fold = np.random.default_rng(0).permutation(len(places)) % ENCODING_FOLDS
+    """Each training row's encoding, made without its own target, which a model would learn to read.
+
+    Nor do the other rows of its group count, since a bank's quarters share their target.
+    """
+    units = np.arange(len(places))
+    if groups is not None and len(pd.unique(groups)) >= ENCODING_FOLDS:
+        units = np.unique(groups, return_inverse=True)[1]
+    fold = np.random.default_rng(0).permutation(units.max() + 1)[units] % ENCODING_FOLDS
     overall = np.average(targets, axis=0, weights=weights)
     encoded = np.empty_like(targets)
     for number in range(ENCODING_FOLDS):

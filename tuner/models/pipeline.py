@@ -108,11 +108,12 @@ class Model:
         features: pd.DataFrame,
         target: np.ndarray,
         weights: np.ndarray | None = None,
+        groups: np.ndarray | None = None,
     ) -> Pipeline:
         """The preparer and the estimator, fitted on class codes or numbers, with a weight per row or none."""
         config = self.config(params)
         target = np.asarray(target, np.float64 if self.classes is None else np.int64)
-        preparer, training = prepare(config.preparation, features, target, weights)
+        preparer, training = prepare(config.preparation, features, target, weights, groups)
         training = replace(training, directions=preparer.directions(self.usable_directions))
         return Pipeline([("prepare", preparer), ("model", self.fit_estimator(config, training))])
 
@@ -131,17 +132,22 @@ def _is_none(value: Any) -> bool:
 
 
 def prepare(
-    preparation: Preparation, features: pd.DataFrame, target: np.ndarray, weights: np.ndarray | None
+    preparation: Preparation,
+    features: pd.DataFrame,
+    target: np.ndarray,
+    weights: np.ndarray | None,
+    groups: np.ndarray | None = None,
 ) -> tuple[Preparer, Training]:
     """A fitted preparer, and what it makes of the training rows. Rows of no weight are left out."""
     if weights is not None:
         counted = np.flatnonzero(weights > 0)
         if len(counted) < len(weights):
             features, target, weights = features.take(counted), target[counted], weights[counted]
+            groups = None if groups is None else groups[counted]
         weights = normalised(weights, target)
     preparer = (Unprepared if preparation.scaling == AS_GIVEN else Preparer)(*preparation)
     return preparer, Training(
-        preparer.fit_transform(features, target, weights), target, preparer.source_, weights
+        preparer.fit_transform(features, target, weights, groups), target, preparer.source_, weights
     )
 
 

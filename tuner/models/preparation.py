@@ -60,9 +60,13 @@ class Preparer(TransformerMixin, BaseEstimator):
         return self
 
     def fit_transform(
-        self, X: pd.DataFrame, y: Any = None, sample_weight: np.ndarray | None = None
+        self,
+        X: pd.DataFrame,
+        y: Any = None,
+        sample_weight: np.ndarray | None = None,
+        groups: np.ndarray | None = None,
     ) -> np.ndarray:
-        """Unlike `transform`, this encodes each row's categories without that row's target."""
+        """Unlike `transform`, this encodes each row's categories without its own or its group's target."""
         targets = None if y is None else categories.target_columns(np.asarray(y))
         weights = np.ones(len(X)) if sample_weight is None else sample_weight
         self.columns_ = X.columns.tolist()
@@ -73,7 +77,9 @@ class Preparer(TransformerMixin, BaseEstimator):
             kept = strongest(numbers, targets, weights, self.screen)
             self.numbers_, numbers = self.numbers_[kept], np.asfortranarray(numbers[:, kept])
         self._fit_numbers(numbers)
-        encoded = self._fit_categories(texts, targets if self.rare_categories == "encode" else None, weights)
+        encoded = self._fit_categories(
+            texts, targets if self.rare_categories == "encode" else None, weights, groups
+        )
 
         of_levels = [at for at, levels in self.levels_ for _ in levels]
         of_encodings = [at for at, _, means in self.encodings_ for _ in means.T]
@@ -103,7 +109,11 @@ class Preparer(TransformerMixin, BaseEstimator):
             self.knots_ = [KNOTS[self.scaling](ordered[: last[column] + 1, column]) for column in each]
 
     def _fit_categories(
-        self, texts: dict[int, Text], targets: np.ndarray | None, weights: np.ndarray
+        self,
+        texts: dict[int, Text],
+        targets: np.ndarray | None,
+        weights: np.ndarray,
+        groups: np.ndarray | None,
     ) -> list[np.ndarray]:
         """Return the training rows' encodings."""
         self.levels_, encodings, encoded = [], [], []
@@ -113,7 +123,7 @@ class Preparer(TransformerMixin, BaseEstimator):
             if len(levels) > categories.MOST_LEVELS and targets is not None:
                 rows = text.positions(levels), len(levels), targets, weights
                 encodings.append((at, levels, categories.shrunk_means(*rows)))
-                encoded.append(categories.means_from_other_rows(*rows))
+                encoded.append(categories.means_from_other_rows(*rows, groups))
         self.encodings_ = encodings
         return encoded
 
@@ -237,7 +247,13 @@ class Preparer(TransformerMixin, BaseEstimator):
 class Unprepared(Preparer):
     """Hands on the table itself, with its names, text and gaps, for a model that prepares it itself."""
 
-    def fit_transform(self, X: pd.DataFrame, y: Any = None, sample_weight: np.ndarray | None = None) -> Any:
+    def fit_transform(
+        self,
+        X: pd.DataFrame,
+        y: Any = None,
+        sample_weight: np.ndarray | None = None,
+        groups: np.ndarray | None = None,
+    ) -> Any:
         self.columns_, self.levels_ = X.columns.tolist(), []
         self.source_ = self.numbers_ = np.arange(X.shape[1])
         self.flagged_ = self.numbers_[:0]

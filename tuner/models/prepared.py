@@ -56,7 +56,8 @@ class PreparedFolds:
             target = self._dataset.target(rows).values[rows]
             target = target.astype(np.int64 if self._dataset.n_classes else np.float64)
             weights = None if weights is None else weights[rows]
-            return prepare(view.preparation, self._features(view, train), target, weights)
+            groups = self._dataset.groups_of(rows)
+            return prepare(view.preparation, self._features(view, train), target, weights, groups)
 
         return PREPARED.get((self.token, view, train.key), make, _size)
 

@@ -75,11 +75,12 @@ def fit_recipe(
     rows, weights = thinned(dataset, np.arange(len(dataset)), seed)
     features, target = dataset.features.take(rows), dataset.target(rows).values[rows]
     row_weights = None if weights is None else weights[rows]
+    groups = dataset.groups_of(rows)
     members = []
     for member in recipe.members:
         family = (families or {}).get(member.model) or find_family(member.model, dataset.task)
         model = Model(family, seed, dataset.classes, dataset.directions)
-        members.append(model.fit(member.params, features[member.features], target, row_weights))
+        members.append(model.fit(member.params, features[member.features], target, row_weights, groups))
     return FittedRecipe(recipe, members, dataset.classes)
 
 
