@@ -80,7 +80,7 @@ def assert_agrees(folds, n_classes, params, mask=ALL, within=AGREEMENT_WHEN_TIGH
         {"gamma": 3.0},
         {"gamma_factor": 0.3},
         {"kernel": "linear"},
-        {"kernel": "linear", "C": 5.0, "gamma": 2.0},
+        {"kernel": "linear", "C": 0.3, "gamma": 2.0},
     ],
     ids=str,
 )

@@ -1,6 +1,8 @@
 """Compiling a family's kernels before its search, so that no trial or budget pays for it."""
 
+import threading
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 
 from tuner.models.pipeline import Model
@@ -18,3 +20,14 @@ def warm_up(model: Model, on_compile: Callable[[], None]) -> None:
         model.family.warm_up(model.task)
     finally:
         ON_COMPILE.reset(token)
+
+
+def warm_up_ahead(model: Model, on_compile: Callable[[], None]) -> None:
+    """Start on a family's kernels and return, so that all compile side by side, before their turns come."""
+
+    def attempt() -> None:
+        with suppress(Exception):  # its search will meet the same error, and report it
+            warm_up(model, on_compile)
+
+    if model.family.has_kernels:
+        threading.Thread(target=attempt, daemon=True).start()
