@@ -15,6 +15,8 @@ import tomli_w
 from tables import FORECAST, earnings, loans, study
 
 import tuner
+from tuner.cli.ui import _bring_up_to_date
+from tuner.store.layout import Store
 
 
 def table_of(output):
@@ -72,6 +74,16 @@ def test_run_show_trials_and_list(tuner_command):
     final = trials[trials["fold"] == "final"]
     assert json.loads(final.loc[final["loss"].idxmin(), "features"]) == search["features"]
     assert {"german-credit", "s"} <= set(tuner_command("list").out.split())
+
+
+def test_a_damaged_study_hides_no_other_from_the_list_or_the_ui(tuner_command, monkeypatch):
+    monkeypatch.setattr("tuner.tracking.ui.silence_mlflow", lambda: None)
+    for name in ("sound", "damaged"):
+        tuner.minimize(lambda x: x, {"x": [1, 2]}, name=name)
+    next(Path("mlruns/studies/damaged").glob("*/study.json")).write_text("{")
+    listed = tuner_command("list")
+    assert ("sound" in listed.out, "cannot be read" in listed.out, "study.json" in listed.err) == (True,) * 3
+    assert list(_bring_up_to_date(Store.at(None), ["damaged", "sound"])[1]) == ["sound"]
 
 
 def test_when_every_trial_fails_the_user_is_told_why(tuner_command):

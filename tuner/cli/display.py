@@ -10,7 +10,7 @@ from rich.cells import cell_len
 from rich.console import Console, JustifyMethod
 from rich.table import Table
 
-from tuner.errors import listing
+from tuner.errors import InputError, listing
 from tuner.report import tables, wording
 from tuner.report.tables import TextTable
 from tuner.results import Entry, Result
@@ -105,19 +105,28 @@ def print_studies(store: Store) -> None:
     print_table(TextTable("Bundled studies", ["name", "about"], rows))
     rows = []
     for study in store.studies():
-        newest = store.find(study)
-        for version in sorted(store.versions(study), key=lambda version: version != newest):
-            header, result = version.header, version.result_if_finished()
-            name = study if version == newest else version.label
-            began = time.strftime("%Y-%m-%d %H:%M", time.localtime(header.created))
-            outcome, estimate = "" if result else "unfinished", ""
-            if result and result.winner:
-                outcome, estimate = result.winner, wording.point(result.entry(result.winner).estimate)
-            rows.append([name, version.id, began, outcome, header.metric, estimate])
+        try:
+            rows += _version_rows(store, study)
+        except InputError as problem:  # one damaged study must not hide the others
+            rows.append([study, "", "", "cannot be read", "", ""])
+            print(problem, file=sys.stderr)
     columns = ["name", "version", "began", "winner", "metric", "estimate"]
     print_table(TextTable(f"Studies in {store.folder}", columns, rows))
     if not rows:
         print(f"\nNo studies in {store.folder} yet.")
+
+
+def _version_rows(store: Store, study: str) -> list[list[str]]:
+    rows, newest = [], store.find(study)
+    for version in sorted(store.versions(study), key=lambda version: version != newest):
+        header, result = version.header, version.result_if_finished()
+        name = study if version == newest else version.label
+        began = time.strftime("%Y-%m-%d %H:%M", time.localtime(header.created))
+        outcome, estimate = "" if result else "unfinished", ""
+        if result and result.winner:
+            outcome, estimate = result.winner, wording.point(result.entry(result.winner).estimate)
+        rows.append([name, version.id, began, outcome, header.metric, estimate])
+    return rows
 
 
 def _say(*sentences: str) -> None:

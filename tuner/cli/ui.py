@@ -2,6 +2,7 @@
 
 import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 from tuner.errors import InputError
@@ -30,7 +31,8 @@ def open_ui(store: Store, studies: list[str], port: int | None) -> None:
 def _bring_up_to_date(store: Store, studies: list[str]) -> tuple[Destination, dict[str, str]]:
     destination = open_destination(store, _tell)
     for study in studies:
-        _draw_missing_report(store.find(study))
+        with suppress(InputError):  # a damaged study, which `study_links` tells of
+            _draw_missing_report(store.find(study))
     return destination, study_links(store, studies, destination, _tell)
 
 

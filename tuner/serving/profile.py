@@ -77,8 +77,7 @@ def _gap_word(column: pd.Series) -> str | None:
 def middle_of(column: pd.Series) -> float | str | None:
     if column.dtype.kind in "fiu":
         known = column.to_numpy(float)[column.notna().to_numpy()]
-        # The mean of two middle values would otherwise print as 9.844999999999999.
-        return float(f"{np.median(known):.15g}") if len(known) else None
+        return float(np.median(known)) if len(known) else None
     return str(column.value_counts().index[0]) if column.notna().any() else None
 
 

@@ -19,6 +19,7 @@ from tuner.serving.reasons import contributions
 FEWEST_PEERS = 30  # in a row's period; with fewer, the training rows are its peers
 SMALLEST_CHANCE = 1e-15
 SMALLEST_SHARE = 1e-9  # of a row's largest effect; below it is rounding
+DIGITS_SHOWN = 12
 
 
 @dataclass(frozen=True)
@@ -145,7 +146,13 @@ def _reasons(model: ExportedModel, rows: pd.DataFrame, peers: pd.DataFrame, coun
         effect = effects[each, feature]
         raises = effect > SMALLEST_SHARE * np.abs(effects).max(axis=1)
         columns[f"reason_{number}"] = np.where(raises, rows.columns.to_numpy()[feature], None)
-        columns[f"reason_{number}_value"] = np.where(raises, rows.to_numpy(object)[each, feature], None)
-        columns[f"reason_{number}_peers"] = np.where(raises, peers.to_numpy(object)[each, feature], None)
+        for part, frame in (("value", rows), ("peers", peers)):
+            values = np.array(list(map(_tidy, frame.to_numpy(object)[each, feature])), object)
+            columns[f"reason_{number}_{part}"] = np.where(raises, values, None)
         columns[f"reason_{number}_effect"] = np.where(raises, effect, np.nan)
     return pd.DataFrame(columns, index=rows.index).infer_objects()
+
+
+def _tidy(value: Any) -> Any:
+    """A change or a median would otherwise print as 9.844999999999999."""
+    return float(f"{value:.{DIGITS_SHOWN}g}") if isinstance(value, float) else value
