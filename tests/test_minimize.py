@@ -126,6 +126,11 @@ def test_a_killed_search_with_starts_failures_and_pruning_resumes_exactly(optimi
     assert set(whole["status"]) == {"finished", "failed", "pruned"}
 
 
+def test_it_says_how_many_trials_failed(capsys):
+    tuner.minimize(lambda x: 1 / x, {"x": [0, 1, 2]}, "grid")
+    assert "1 of 3 trials failed, the first with ZeroDivisionError" in capsys.readouterr().err
+
+
 def test_it_says_when_it_resumes(capsys):
     tuner.minimize(parabola, SPACE, trials=10, name="f")
     assert capsys.readouterr().err == ""

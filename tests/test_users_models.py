@@ -18,6 +18,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from test_crossfit import firms, nested_splits
 
 from tuner.errors import InputError
+from tuner.execution.sources import sources_of
 from tuner.models.crossfit import CrossFitter
 from tuner.models.families import find_family
 from tuner.models.pipeline import Model
@@ -120,6 +121,12 @@ def test_a_named_class_is_known_by_the_modules_that_it_imports(tmp_path, monkeyp
     finally:
         for name in ("own_models", "own_models.model", "own_flat"):
             sys.modules.pop(name, None)
+
+
+def test_a_large_library_is_not_followed_far():
+    sources = sources_of(sys.modules[Ridge.__module__])
+    assert len(sources) < 40
+    assert all("sklearn" in file.parts for file in sources)
 
 
 def test_a_notebook_class_has_the_same_identity_after_a_restart():

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit, logit
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import matthews_corrcoef, roc_auc_score
 from tables import study
 
 import tuner
@@ -143,6 +143,15 @@ def test_evaluate_scores_by_the_studys_costs_and_show_gives_their_cutoff(tuner_c
     assert (found["metric"], found["score"]["value"]) == ("cost", pytest.approx(cost))
     assert result.evaluate(new).score.value == pytest.approx(cost)
     assert "predicts class 1 where its probability is above 0.200" in tuner_command("show", "s").out
+
+
+def test_a_result_is_evaluated_by_the_function_that_its_study_was_given(tmp_path):
+    settings = study("distress", "linear", 1, {"entity": "id", "time": "year"})
+    settings["validation"]["metric"] = matthews_corrcoef
+    result = tuner.run(settings, reports(range(2010, 2015), banks=60), store=tmp_path)
+    new = reports([2015], seed=1, banks=60)
+    expected = matthews_corrcoef(new.distress, result.predict(new)["prediction"])
+    assert result.evaluate(new).score.value == pytest.approx(expected)
 
 
 def test_a_column_of_the_table_does_not_pass_for_one_of_the_lists_own(tuner_command, export):

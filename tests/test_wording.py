@@ -27,6 +27,17 @@ def test_a_winning_single_feature_is_named():
     assert wording.remarks(result("svm", searches, baselines=baselines))[1].endswith("(single) is leverage.")
 
 
+def test_without_outer_folds_a_baseline_shows_the_score_that_it_was_ranked_by():
+    linear = entry("linear", "baseline", 0.8).model_copy(update={"estimate": None})
+    table = tables.result_table(result("linear", [], baselines=[linear]))
+    assert table.rows[0][table.columns.index("search score")] == "0.800"
+
+
+def test_the_rounding_of_floats_is_no_deviation():
+    table = tables.repeats_table([entry("dummy", "baseline", 0.6, repeats=[0.6, 0.6], deviation=1.6e-16)])
+    assert table.rows[0][table.columns.index("deviation")] == "0.000"
+
+
 def test_the_summary_gives_the_blends_shares_and_ends_with_the_next_command(capsys):
     weights = [("svm", 0.2), ("linear", 0.3), ("svm", 0.5)]
     members = [Member(search=name, model=name, params={}, features=["a"], weight=w) for name, w in weights]

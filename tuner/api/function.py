@@ -162,6 +162,11 @@ def minimize(
                 print(note, file=sys.stderr)
         notes = [f"There are {len(signs)} objectives; the best is by the first."] if len(signs) > 1 else []
         run, version = search.run_in_store(evaluate, version, Subject("function", "value", (), code, notes))
+    if errors := [trial.outcome.error for trial in run.trials if trial.failed]:
+        print(
+            f"{len(errors):,} of {len(run.trials):,} trials failed, the first with {errors[0]}",
+            file=sys.stderr,
+        )
     return MinimizeResult(resumed, run, signs, version)
 
 

@@ -31,7 +31,7 @@ from tuner.study.stored import Refitter, choose_entry
 
 if TYPE_CHECKING:
     from tuner.report.comparing import Comparison
-    from tuner.serving.monitoring import Evaluation
+    from tuner.serving.monitoring import Evaluation, UsersMetric
 
 Folder = str | PathLike[str]
 
@@ -66,10 +66,16 @@ class StudyResult:
         What `tuner show --json` prints.
     """
 
-    def __init__(self, version: Version, families: Mapping[str, Family] | None = None) -> None:
+    def __init__(
+        self,
+        version: Version,
+        families: Mapping[str, Family] | None = None,
+        metric: "UsersMetric | None" = None,
+    ) -> None:
         self._result = version.result()
         self._version = replace(version, pinned=self._result)
         self._families = families
+        self._metric = metric or self._result.metric
         self._models: dict[tuple[str, int | None], ExportedModel] = {}
         self.summary = self._result.as_json()
 
@@ -182,7 +188,7 @@ class StudyResult:
         """
         from tuner.serving.monitoring import evaluate
 
-        return evaluate(self._model(search, None), _as_source(data), trust=True)
+        return evaluate(self._model(search, None), _as_source(data), users_metric=self._metric)
 
     def compare(self, *others: "StudyResult") -> "Comparison":
         """Rank the entries of this and any other studies that share its folds."""
@@ -313,7 +319,7 @@ def run(
     for failure in result.failures:
         watcher.warn(failure)
     watcher.issue()
-    return StudyResult(version, plan.families)
+    return StudyResult(version, plan.families, loaded.settings.validation.metric)
 
 
 def load(study: str, *, store: Folder | None = None) -> StudyResult:

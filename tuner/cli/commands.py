@@ -137,9 +137,8 @@ def evaluate(arguments: Namespace) -> None:
     from tuner.serving import monitoring
 
     model = _load_export(arguments)
-    evaluation = monitoring.evaluate(
-        model, arguments.data, _reading_overrides(model, arguments.set), arguments.trust
-    )
+    overrides, metric = _reading_overrides(model, arguments.set), model.config.metric
+    evaluation = monitoring.evaluate(model, arguments.data, overrides, metric if arguments.trust else None)
     _tell(*evaluation.notes)
     if arguments.json:
         _print_json(evaluation.model_dump(mode="json"))

@@ -3,7 +3,6 @@
 import hashlib
 import inspect
 import os
-import site
 import sysconfig
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -13,7 +12,8 @@ from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
-LIBRARY_FOLDERS = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
+STANDARD_LIBRARY = sysconfig.get_path("stdlib")
+PACKAGE_FOLDERS = {"site-packages", "dist-packages"}
 
 
 class Fingerprint(NamedTuple):
@@ -96,13 +96,13 @@ class _Walk:
             return [thing.__func__, thing.__self__]
         if isinstance(thing, property):
             return [thing.fget]
-        if isinstance(thing, FunctionType) and not thing.__code__.co_filename.startswith(LIBRARY_FOLDERS):
+        if isinstance(thing, FunctionType) and not is_installed(thing.__code__.co_filename):
             self.code.append(_instructions(thing.__code__))
             self._note_texts(thing.__code__.co_consts)
             return list(_named_by(thing))
-        if isinstance(thing, type) and is_users(inspect.getmodule(thing)):
+        if isinstance(thing, type) and _is_users(inspect.getmodule(thing)):
             return [*thing.__bases__, *filter(_is_method, vars(thing).values())]
-        if is_users(inspect.getmodule(type(thing))):
+        if _is_users(inspect.getmodule(type(thing))):
             return [type(thing), *getattr(thing, "__dict__", {}).values()]
         if isinstance(thing, FunctionType | type) or inspect.isbuiltin(thing):
             self.code.append(thing.__qualname__)
@@ -131,7 +131,7 @@ def _named_by(function: FunctionType) -> Iterator[Any]:
     for thing in [*named, *(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]:
         if not isinstance(thing, ModuleType):
             yield thing
-        elif is_users(thing):
+        elif _is_users(thing):
             yield from (vars(thing)[name] for name in names if name in vars(thing))
 
 
@@ -142,12 +142,16 @@ def _names_in(code: CodeType) -> Iterator[str]:
             yield from _names_in(constant)
 
 
-def is_users(module: ModuleType | None) -> bool:
-    """Whether it is neither Python's own nor an installed library's."""
+def is_installed(file: str | Path) -> bool:
+    """Whether it is Python's own, or an installed package's."""
+    return Path(file).is_relative_to(STANDARD_LIBRARY) or not PACKAGE_FOLDERS.isdisjoint(Path(file).parts)
+
+
+def _is_users(module: ModuleType | None) -> bool:
     if module is None:
         return False
     path = getattr(module, "__file__", None)
-    return not path.startswith(LIBRARY_FOLDERS) if path else module.__name__ == "__main__"
+    return not is_installed(path) if path else module.__name__ == "__main__"
 
 
 def _is_method(member: Any) -> bool:

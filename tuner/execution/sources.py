@@ -8,7 +8,9 @@ from importlib.util import resolve_name
 from pathlib import Path
 from types import ModuleType
 
-from tuner.execution.fingerprint import is_users
+from tuner.execution.fingerprint import is_installed
+
+ENOUGH_SOURCE = 300_000  # bytes; following a whole library would delay every start
 
 
 def find_modules_in(*folders: Path) -> None:
@@ -21,19 +23,24 @@ def find_modules_in(*folders: Path) -> None:
 def sources_of(module: ModuleType) -> list[Path]:
     """Its own file, then those from the same folder that it imports, also indirectly or inside a function.
 
-    Nothing is imported. A library's module gives its own file alone.
+    Nothing is imported. The nearest come first, and an installed module is followed only within its package.
     """
     if not (file := getattr(module, "__file__", None)):
         return []
     own = Path(file)
-    if own.suffix != ".py" or not is_users(module) or module.__name__.startswith("tuner."):
+    if own.suffix != ".py":
         return [own]
-    root = own.parents[module.__name__.count(".") + (own.name == "__init__.py")]
+    top, *below = module.__name__.split(".")
+    root = own.parents[len(below) + (own.name == "__init__.py")]
+    is_library = top == "tuner" or is_installed(file)
     found = [own]
     for source in found:  # which grows
         package = ".".join(source.parent.relative_to(root).parts)
         for name in _imported_by(source, package):
-            found += [file for file in _files_of(name, root) if file not in found]
+            if not is_library or name.split(".")[0] == top:
+                found += [each for each in _files_of(name, root) if each not in found]
+        if sum(each.stat().st_size for each in found) > ENOUGH_SOURCE:
+            break
     return found
 
 

@@ -55,7 +55,7 @@ def result_table(result: Result) -> TextTable:
             "95% interval": interval(entry.estimate),
             "deviation": beside(entry.estimate, entry.deviation),
             "recall at top": "" if is_scored_at_top else number(entry.metrics.get("recall_at_top")),
-            "search score": number(tested_search_score(entry)),
+            "search score": number(_inner_score(entry)),
             "trials": {"search": f"{entry.trials:,}", "baseline": "baseline", "blend": ""}[entry.kind],
             "features": str(len(entry.features) or ""),
         }
@@ -63,6 +63,11 @@ def result_table(result: Result) -> TextTable:
     ]
     title = f"{result.study}: {result.metric}"
     return TextTable.of(f"{title}, mean of {result.repeats} repeats" if result.repeats > 1 else title, rows)
+
+
+def _inner_score(entry: Entry) -> float | None:
+    """Without outer folds, baselines and the blend have only the score that they were ranked by."""
+    return tested_search_score(entry) if entry.estimate or entry.kind == "search" else entry.selection_score
 
 
 def metrics_table(entries: Sequence[Entry]) -> TextTable:

@@ -1,6 +1,6 @@
 """`tuner evaluate`: a frozen model on outcomes that it has not seen, beside what its study expected."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,8 @@ from tuner.serving.model import ExportedModel
 from tuner.serving.profile import middle_of
 from tuner.serving.seen import were_seen
 from tuner.tables.reading import TableSource
+
+UsersMetric = str | Callable[..., float]  # "package.module:function", or the function itself
 
 
 class Period(Stored):
@@ -60,20 +62,28 @@ class Evaluation(Stored):
 
 
 def evaluate(
-    model: ExportedModel, source: TableSource, overrides: Mapping[str, Any] | None = None, trust: bool = False
+    model: ExportedModel,
+    source: TableSource,
+    overrides: Mapping[str, Any] | None = None,
+    users_metric: UsersMetric | None = None,
 ) -> Evaluation:
-    """Nothing is refitted. With `trust`, a metric that is a user's function is imported."""
+    """Nothing is refitted. A metric of the user's is never imported on the export's word, so it is passed."""
     dataset, notes = _unseen_outcomes(model, source, overrides)
     config, rows = model.config, np.arange(len(dataset))
-    metric = _metric(model, dataset, trust)
+    metric = _metric(model, dataset, users_metric)
     if metric.name != config.metric:
-        notes.append(f"Scored by {metric.name}: the study's {config.metric} needs --trust and its module.")
+        notes.append(
+            f"Scored by {metric.name}, not by the study's {config.metric}. "
+            "That needs --trust and its module, or the result that tuner.run returned."
+        )
     prediction, scores = model.outputs(dataset.features)
     truth, (offset, scale) = dataset.about["target"].to_numpy(), model.facts.target_units
-    scored = (
-        (truth, prediction) if dataset.classes else ((truth - offset) / scale, (prediction - offset) / scale)
-    )
-    predictions = described(Predictions(*scored, np.zeros_like(rows), scores), dataset, rows)
+    folds = np.zeros_like(rows)
+    if dataset.classes:
+        predictions = Predictions(truth, prediction, folds, scores)
+    else:
+        predictions = Predictions((truth - offset) / scale, (prediction - offset) / scale, folds, None)
+    predictions = described(predictions, dataset, rows)
     resampling = Resampling.of(dataset, [rows], 0.0, dataset.periods is not None)
     assessment = assess(metric, [predictions], resampling)
 
@@ -135,11 +145,12 @@ def _unseen_outcomes(
     return Dataset.restore(features, about, facts), notes
 
 
-def _metric(model: ExportedModel, dataset: Dataset, trust: bool) -> Metric:
+def _metric(model: ExportedModel, dataset: Dataset, users_metric: UsersMetric | None) -> Metric:
     name, validation = model.config.metric, ValidationSettings.model_validate(model.facts.validation)
-    if trust or ":" not in name:  # a user's function is named "module:function"
+    wanted = users_metric if ":" in name else name
+    if wanted is not None:
         with suppress(InputError):
-            return make_metric(dataset.task, name, validation.top, validation.costs, dataset.classes)
+            return make_metric(dataset.task, wanted, validation.top, validation.costs, dataset.classes)
     return make_metric(
         dataset.task, default_metric(dataset), validation.top, validation.costs, dataset.classes
     )

@@ -4,7 +4,6 @@ import dis
 import io
 import json
 import sys
-import sysconfig
 from functools import cache
 from importlib.metadata import distribution, packages_distributions
 from importlib.util import find_spec
@@ -15,6 +14,7 @@ from typing import Any, NamedTuple
 import cloudpickle
 from sklearn.pipeline import Pipeline
 
+from tuner.execution.fingerprint import is_installed
 from tuner.models.families import FAMILIES
 from tuner.serving.files import installed_version
 
@@ -40,7 +40,7 @@ def needs_of(members: list[Pipeline], libraries: list[str], by_users: bool) -> N
         visited.add(package := min(waiting))
         if (place := _place_of(package)) is None:
             continue
-        distributions = _distributions().get(package, []) if _is_installed(place) else None
+        distributions = _distributions().get(package, []) if is_installed(place) else None
         if distributions is not None and not any(map(_is_in_no_registry, distributions)):
             names += distributions
         else:
@@ -110,11 +110,6 @@ def _place_of(package: str) -> Path | None:
     if spec and spec.submodule_search_locations:
         return Path(next(iter(spec.submodule_search_locations)))
     return Path(spec.origin) if spec and spec.origin and spec.has_location else None
-
-
-def _is_installed(file: Path) -> bool:
-    is_among_packages = not {"site-packages", "dist-packages"}.isdisjoint(file.parts)
-    return is_among_packages or file.is_relative_to(sysconfig.get_path("stdlib"))
 
 
 def _is_in_no_registry(name: str) -> bool:

@@ -147,8 +147,8 @@ def _reasons(model: ExportedModel, rows: pd.DataFrame, peers: pd.DataFrame, coun
         raises = effect > SMALLEST_SHARE * np.abs(effects).max(axis=1)
         columns[f"reason_{number}"] = np.where(raises, rows.columns.to_numpy()[feature], None)
         for part, frame in (("value", rows), ("peers", peers)):
-            values = np.array(list(map(_tidy, frame.to_numpy(object)[each, feature])), object)
-            columns[f"reason_{number}_{part}"] = np.where(raises, values, None)
+            values = np.where(raises, frame.to_numpy(object)[each, feature], None)
+            columns[f"reason_{number}_{part}"] = list(map(_tidy, values))
         columns[f"reason_{number}_effect"] = np.where(raises, effect, np.nan)
     return pd.DataFrame(columns, index=rows.index).infer_objects()
 

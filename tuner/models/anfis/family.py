@@ -33,7 +33,11 @@ class AnfisFamily(Family):
 
     def rules(self, pipeline: Pipeline, target: str, classes: Sequence[Any] | None = None) -> list[str]:
         preparer, estimator = pipeline[0], unwrapped(pipeline[-1]).estimator
-        names, outputs = list(preparer.get_feature_names_out()), [target]
+        outputs = [target]
+        names = [  # a flag's name is a clause of its own
+            f"({name})" if preparer.is_indicator(at) else name
+            for at, name in enumerate(preparer.get_feature_names_out())
+        ]
         if isinstance(estimator, ANFISClassifier):
             labels = (
                 pipeline[-1].classes_ if classes is None else [classes[code] for code in estimator.classes_]
