@@ -151,7 +151,7 @@ def _is_users(module: ModuleType | None) -> bool:
     if module is None:
         return False
     path = getattr(module, "__file__", None)
-    return not is_installed(path) if path else module.__name__ == "__main__"
+    return module.__name__ == "__main__" or (path is not None and not is_installed(path))
 
 
 def _is_method(member: Any) -> bool:
