@@ -156,6 +156,7 @@ def test_extra_trees_grown_in_full_recall_their_rows_and_are_the_same_in_batches
     whole = extra_trees.ExtraTreesRegressor(7).fit(X, y)
     np.testing.assert_allclose(whole.predict(X), y, atol=1e-5)
     monkeypatch.setattr(extra_trees, "NODES_AT_ONCE", 500)
+    monkeypatch.setattr(extra_trees, "ROWS_AT_ONCE", 7)
     np.testing.assert_equal(
         extra_trees.ExtraTreesRegressor(7).fit(X, y).predict(X + 0.3), whole.predict(X + 0.3)
     )

@@ -3,7 +3,14 @@
 import sys
 from importlib import import_module
 
+import pytest
+
 from tuner.models import jit
+from tuner.models.ann import mlp
+from tuner.models.families import FAMILIES
+from tuner.models.forest import kernel as forest
+from tuner.models.svm import machines
+from tuner.models.tree import cart
 
 HELPER = """
 from tuner.models import jit
@@ -39,3 +46,14 @@ def test_a_kernel_is_compiled_once_for_each_version_of_its_sources(tmp_path, mon
         return answer, len(announced)
 
     assert [run_afresh(step) for step in (1, 1, 20)] == [(1, 1), (1, 0), (20, 1)]
+
+
+@pytest.mark.parametrize("task", ["classification", "regression"])
+def test_kernels_are_called_with_the_types_that_they_declare(task):
+    """Any other would be compiled afresh, in this process."""
+    for family in FAMILIES.values():
+        if family.has_kernels:
+            family.warm_up(task)
+    kernels = machines.fit_and_vote, cart.grow_folds, forest.grow, forest.add_leaves, mlp.train, mlp.predict
+    for kernel in kernels:
+        assert kernel.dispatcher.signatures == [kernel.signature]

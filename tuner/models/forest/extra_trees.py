@@ -15,6 +15,7 @@ from tuner.models.weights import times_class_weights
 
 UNLIMITED = 2**31
 NODES_AT_ONCE = 4_000_000
+ROWS_AT_ONCE = 16_384  # when predicting
 LARGEST_VALUE = 1e38  # so that a column's range is finite in float32
 
 
@@ -95,8 +96,8 @@ class _ExtraTrees(BaseEstimator):
         if values.shape[1] != self.n_features_in_:
             raise InputError(f"The forest needs {self.n_features_in_} columns, not {values.shape[1]}.")
         out = np.zeros((len(values), self.means_.shape[1]))
-        room = np.empty((2, kernel.ROWS_AT_ONCE), np.uint32)
-        kernel.add_leaves(values, self.roots_, self.nodes_, self.means_, room, out)
+        room = np.empty((2, ROWS_AT_ONCE), np.uint32), np.empty(ROWS_AT_ONCE, kernel.WAITING)
+        kernel.add_leaves(np.ascontiguousarray(values.T), self.roots_, self.nodes_, self.means_, *room, out)
         return out / len(self.roots_)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -177,4 +178,4 @@ class ExtraTreesClassifier(ClassifierMixin, _ExtraTrees):
 def _in_float32(X: np.ndarray) -> np.ndarray:
     if np.isnan(X).any():
         raise InputError('extra-trees takes no gaps. Use imputation = "flag" or "median".')
-    return np.clip(X, -LARGEST_VALUE, LARGEST_VALUE).astype(np.float32, order="C")
+    return np.clip(X, -LARGEST_VALUE, LARGEST_VALUE).astype(np.float32)

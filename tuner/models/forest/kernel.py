@@ -23,16 +23,17 @@ MULTIPLIER, INCREMENT, TOP_BITS = (
     np.uint64(1442695040888963407),
     np.uint64(33),
 )
+ONE = np.uint64(1)
 LEAST_LOSS = 1e-14  # per unit of weight; a node with less is pure
-ROWS_AT_ONCE = 256  # when predicting
 
 # A leaf's `left` is 0. The right child follows the left, and takes the rows above the threshold.
 NODE = np.dtype([("column", "u4"), ("left", "u4"), ("threshold", "f4")])
 Nodes = Annotated[np.ndarray, from_dtype(NODE)[::1]]
-# A node that is yet to be grown. Its rows are rows[start:end], and its value must stay within the bounds.
+# A node that is yet to be visited. Its rows are rows[start:end], and its value must stay within the bounds.
 WAITING = np.dtype(
     [("node", "i8"), ("start", "i8"), ("end", "i8"), ("depth", "i8"), ("floor", "f8"), ("ceiling", "f8")]
 )
+Stack = Annotated[np.ndarray, from_dtype(WAITING)[::1]]
 # The lines of `Room.by_column`. The sums are over the rows above the cut; one of errors follows per output.
 LOWEST, HIGHEST, CUT, COUNT, WEIGHT, ERROR = range(6)
 
@@ -58,7 +59,7 @@ class Room(NamedTuple):
     drawn: Int1D  # the columns, those that the node drew first
     is_drawn: Bool1D  # [block]
     by_column: Single2D  # [line, column]
-    waiting: Annotated[np.ndarray, from_dtype(WAITING)[::1]]  # a stack
+    waiting: Stack
     random: Word1D  # the generator's state
 
 
@@ -236,30 +237,44 @@ def grow(problem: Problem, room: Room, seeds: Word1D, roots: Int1D, nodes: Nodes
 
 @jit.Kernel
 def add_leaves(
-    values: Single2D,
+    columns: Single2D,
     roots: Int1D,
     nodes: Nodes,
     means: Single2D,
-    room: Index2D,
+    rows: Index2D,
+    waiting: Stack,
     out: Double2D,
 ) -> None:
-    """Add each tree's answer to `out`. Rows descend side by side, so none waits on a branch or a load."""
-    descending, at = room[0], room[1]
-    for first in range(0, len(values), ROWS_AT_ONCE):
-        block, sums = values[first : first + ROWS_AT_ONCE], out[first : first + ROWS_AT_ONCE]
+    """Add each tree's answer to `out`. The rows are dealt down a tree together, so a node is read once.
+
+    `rows` has two lines, each for a block of rows: a node deals from one to the other. `waiting` is as long.
+    """
+    for first in range(0, len(out), rows.shape[1]):
         for root in roots:
-            for row in range(len(block)):
-                descending[row], at[row] = row, root
-            count = uint64(len(block) if nodes[root].left else 0)
-            while count:
-                kept = uint64(0)
-                for i in range(count):
-                    row_at = descending[i]
-                    node = nodes[at[row_at]]
-                    child = uint64(node.left) + uint64(block[row_at, node.column] > node.threshold)
-                    at[row_at], descending[kept] = child, row_at
-                    kept += uint64(nodes[child].left != 0)
-                count = kept
-            for output in range(means.shape[1]):
-                for row in range(len(block)):
-                    sums[row, output] += means[at[row], output]
+            this, top = waiting[0], 0
+            this.node, this.start, this.end, this.depth = root, 0, min(rows.shape[1], len(out) - first), 0
+            for i in range(this.end):
+                rows[0, i] = first + i
+            while top >= 0:
+                this = waiting[top]
+                node, start, end = nodes[this.node], uint64(this.start), uint64(this.end)
+                own, dealt = rows[this.depth % 2], rows[1 - this.depth % 2]
+                if not node.left:
+                    for output in range(means.shape[1]):
+                        mean = means[this.node, output]
+                        for i in range(start, end):
+                            out[own[i], output] += mean
+                    top -= 1
+                    continue
+                # Each row is written at both ends, and one end moves on. That takes no branch.
+                values, threshold, low, high = columns[node.column], node.threshold, start, end
+                for i in range(start, end):
+                    row = own[i]
+                    dealt[low] = dealt[high - ONE] = row
+                    is_above = uint64(values[row] > threshold)
+                    low, high = low + ONE - is_above, high - is_above
+                this.node, this.depth = node.left + (low == start), this.depth + 1
+                if start < low < end:
+                    waiting[top + 1] = this
+                    top, right = top + 1, waiting[top + 1]
+                    right.node, right.start, this.end = node.left + 1, low, low

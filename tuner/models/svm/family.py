@@ -68,6 +68,8 @@ class SvmFamily(Family):
             return super().build({"max_iter": iteration_limit(len(X)), **params}, training, setup)
         gamma = params.get("gamma", "scale")
         if isinstance(gamma, str):
+            if gamma not in ("scale", "auto"):
+                raise InputError(f'gamma must be a number, "scale" or "auto", not {gamma!r}.')
             params["gamma"] = 1 / X.shape[1] if gamma == "auto" else _scaled_gamma(1.0, X)
         machine = LandmarkSVC if setup.task == "classification" else LandmarkSVR
         own = {name: value for name, value in params.items() if name in parameters_of(machine)}
