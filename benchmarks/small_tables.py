@@ -3,7 +3,7 @@
     python benchmarks/small_tables.py [--seeds 0 1 2] [--autogluon PYTHON] [--tables FOLDER]
 
 Each contender is a whole process on one core, and is scored on the rows that were not drawn. Seeds from
-10 to 29 were used in development. docs/quality.md says where the tables come from.
+10 to 49 were used in development. docs/quality.md says where the tables come from.
 """
 
 import argparse
@@ -134,6 +134,16 @@ def show(means):
     print_table(table.columns, table.to_numpy())
 
 
+def show_what_searches_add(rows):
+    """Paired by draw. The tasks are fixed, so the standard error is that of the draws within them."""
+    by_draw = rows.set_index(["who", "task", "seed"]).drop(columns="cpu_seconds")
+    gains = (by_draw.loc["no-outer-folds"] - by_draw.loc["starts-alone"]).groupby("task", sort=False)
+    means, variances = gains.mean(), gains.sem() ** 2
+    means.loc["mean"] = means.mean()
+    means.loc["standard error"] = np.sqrt(variances.sum(min_count=1)) / variances.count()
+    show(means.rename_axis("added by the searches"))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
@@ -146,6 +156,8 @@ def main():
     rows = pd.DataFrame([row for task, seed in draws for row in one_draw(arguments, task, seed)])
     show(rows.groupby(["task", "who"], sort=False).mean())
     show(rows.drop(columns="task").groupby("who", sort=False).mean())
+    if {"no-outer-folds", "starts-alone"} <= set(arguments.ours):
+        show_what_searches_add(rows)
 
 
 if __name__ == "__main__":

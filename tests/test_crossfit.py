@@ -23,6 +23,7 @@ QUICK = {
     "extra-trees": {"n_estimators": 5},
     "boosting": {"max_iter": 3},
     "lightgbm": {"n_estimators": 5, "subsample": 0.8},
+    "gaussian-process": {"max_iter": 2},
     "single": {},
     "dummy": {},
 }

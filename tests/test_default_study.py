@@ -95,6 +95,20 @@ def test_no_time_goes_to_models_that_cannot_keep_the_directions():
     assert set(trials_of(auto)) == {"lightgbm", "linear", "extra-trees", "tree"}
 
 
+@pytest.mark.parametrize(
+    ("shape", "smooth"),
+    [
+        ((300, 10, 0), {"gaussian-process"}),
+        ((2000, 10, 0), {"ann"}),
+        ((300, 10, 2), set()),
+        ((300, 10, 4), {"ann"}),
+    ],
+)
+def test_the_smooth_model_suits_the_table_and_one_trial_looks_for_pairs(shape, smooth):
+    trials = trials_of(auto_study(shaped(*shape)))
+    assert trials.keys() & {"gaussian-process", "ann"} == smooth and trials["lightgbm"] == 3
+
+
 def test_a_base_hands_down_its_starts_without_the_values_that_were_replaced():
     assert planned_starts({"base": "svm-blend", "C": 7, "gamma": 0.1})[:2] == [{}, {}]
     assert planned_starts({"base": "svm-blend", "C": 7})[1] == {"gamma_factor": 1}

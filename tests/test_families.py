@@ -28,6 +28,7 @@ THOROUGH = {
     "boosting": {"max_iter": 20},
     "lightgbm": {"n_estimators": 30},
     "linear": {"splines": 4},
+    "gaussian-process": {"tuning_rows": 100},
 }
 FITTING = [name for name in FAMILIES if name != "dummy"]
 
@@ -114,7 +115,10 @@ def test_predictions_keep_to_the_stated_directions(name, extra, is_classes):
 
 
 @pytest.mark.parametrize("n_classes", [0, 2])
-@pytest.mark.parametrize(("name", "extra"), [*((name, {}) for name in FAMILIES), ("svm", {"landmarks": 20})])
+@pytest.mark.parametrize(
+    ("name", "extra"),
+    [*((name, {}) for name in FAMILIES), ("svm", {"landmarks": 20}), ("lightgbm", {"pairs": 2})],
+)
 def test_a_pipeline_loads_with_the_trusted_types_alone(name, extra, n_classes, capfd):
     dataset = firms(90, n_classes)
     target = dataset.about["target"].to_numpy()

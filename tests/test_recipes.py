@@ -157,6 +157,29 @@ def test_an_exact_regressor_takes_all_the_weight():
     assert [(member.params["C"], member.weight) for member in recipe.members] == [(1, 1.0)]
 
 
+def test_one_extreme_row_does_not_decide_a_blend_of_numbers():
+    truth, errors, other_errors = np.random.default_rng(4).normal(size=(3, 200))
+    steady, lucky = truth + errors, truth + 2 * other_errors
+    truth[0] = lucky[0] = 25.0
+    recipe = recipe_of_blend(
+        [contender(Outputs(steady), 0), contender(Outputs(lucky), 1)],
+        goal_of(table(truth, classes=None), "rmse"),
+    )
+    by_squares = np.linalg.lstsq((steady - lucky)[:, None], truth - lucky)[0][0]
+    assert by_squares < 0.55 and recipe.members[0].params["C"] == 0 and recipe.members[0].weight > 0.65
+
+
+def test_a_light_member_cannot_carry_a_blend_far_off_but_a_heavy_one_may_extrapolate():
+    truth, errors, other_errors = np.random.default_rng(4).normal(size=(3, 200))
+    contenders = [contender(Outputs(truth + errors), 0), contender(Outputs(truth + 2 * other_errors), 1)]
+    recipe = recipe_of_blend(contenders, goal_of(table(truth, classes=None), "rmse"))
+    heavy, light = Outputs(np.array([1.0, 1.0, 1e6])), Outputs(np.array([2.0, 1e6, 1.0]))
+    usual, wild, far = combine(recipe, [heavy, light]).prediction
+    share = recipe.members[1].weight
+    assert usual == pytest.approx(1 + share) and wild == pytest.approx(1 + share * np.ptp(truth) / 2)
+    assert far == pytest.approx(1e6, rel=1e-5)
+
+
 def test_an_interval_holds_nine_in_ten_new_rows_in_the_targets_own_units():
     random = np.random.default_rng(5)
     x = random.normal(size=ROWS)

@@ -61,6 +61,7 @@ class Recipe(Stored):
     # The class with the highest probability times its weight is predicted. None keeps the model's own labels.
     class_weights: list[float] | None = None
     interval: tuple[float, float] | None = None  # added to a predicted number, these give its interval
+    reach: float | None = None  # a member's number counts as at most this far from the members' median
 
 
 class Assessment(Stored):

@@ -9,6 +9,7 @@ from tuner.models.ann.family import ANN
 from tuner.models.boosting.family import BOOSTING, LIGHTGBM
 from tuner.models.family import Family
 from tuner.models.forest.family import EXTRA_TREES, FOREST
+from tuner.models.gaussian_process.family import GAUSSIAN_PROCESS
 from tuner.models.linear.family import LINEAR
 from tuner.models.single.family import SINGLE
 from tuner.models.svm.family import SVM
@@ -25,7 +26,10 @@ DUMMY = Family(
 )
 FAMILIES: dict[str, Family] = {
     family.name: family
-    for family in (SVM, TREE, ANN, ANFIS, LINEAR, FOREST, EXTRA_TREES, BOOSTING, LIGHTGBM, SINGLE, DUMMY)
+    for family in (
+        *(SVM, TREE, ANN, ANFIS, LINEAR, GAUSSIAN_PROCESS),
+        *(FOREST, EXTRA_TREES, BOOSTING, LIGHTGBM, SINGLE, DUMMY),
+    )
 }
 # What a pipeline of a bundled family may hold, beyond the types that skops itself trusts.
 TRUSTED_TYPES = (

@@ -18,9 +18,10 @@ from tuner.selection.cutoffs import AT_THE_BASE_RATE, at_cutoff, class_weights_f
 from tuner.selection.goal import Contender, Goal
 from tuner.selection.luck import is_luck_of_periods
 from tuner.selection.scaling import FLATTEST_SLOPE, fit_scaling
-from tuner.selection.weighting import blend_weights, log_loss_of, squared_loss_of
+from tuner.selection.weighting import blend_weights, huber_loss_of, log_loss_of
 
 INTERVAL_LEVEL = 0.9
+REACH = 0.5  # of the target's range: how far from the others a member's number may count
 # A blend's prior weights. The more a search could choose, the more its folds flatter.
 PRIORS = {"start": 1.0, "tuned": 0.3, "baseline": 0.3}
 SELECTED_FEATURES_PRIOR = 0.02
@@ -76,7 +77,7 @@ def recipe_of_blend(contenders: Sequence[Contender], goal: Goal) -> Recipe:
     else:
         values = np.array([contender.outputs.prediction for contender in eligible])
         row_weights = goal.weights * _evidence(goal) / goal.weights.sum()
-        weights = blend_weights(values, squared_loss_of(goal.truth, row_weights), prior)
+        weights = blend_weights(values, huber_loss_of(goal.truth, row_weights, values), prior)
     kept = [at for at in np.argsort(-weights, kind="stable") if weights[at] > 0]
     members = [_member(eligible[at], float(weights[at]), calibrations[at]) for at in kept]
     return _finished(members, [eligible[at] for at in kept], goal, own_labels=False)
@@ -137,9 +138,12 @@ def _member(contender: Contender, weight: float, calibration: Calibration | None
 
 def _finished(members: list[Member], contenders: list[Contender], goal: Goal, own_labels: bool) -> Recipe:
     """Add the interval, or the cut-off and the base rate."""
-    outputs = combine(Recipe(members=members), [contender.outputs for contender in contenders])
+    is_blend_of_numbers = len(members) > 1 and not goal.dataset.n_classes
+    reach = REACH * float(np.ptp(goal.truth[goal.weights > 0])) if is_blend_of_numbers else None
+    outputs = combine(Recipe(members=members, reach=reach), [contender.outputs for contender in contenders])
     if not goal.dataset.n_classes:
-        return Recipe(members=members, interval=_interval(goal.truth - outputs.prediction, goal.weights))
+        interval = _interval(goal.truth - outputs.prediction, goal.weights)
+        return Recipe(members=members, reach=reach, interval=interval)
 
     has_no_skill = not own_labels and is_luck_of_periods(goal.held_out.beside(outputs))
     if has_no_skill:

@@ -10,6 +10,7 @@ from tuner.selection.scaling import log_softmax
 MOST_MEMBERS = 6
 SMALLEST_WEIGHT = 0.03
 EVENNESS = 3.0  # in nats of summed log loss, for each nat of divergence from the prior weights
+LARGE_ERROR = 2.0  # times the best contender's root mean squared error
 WEIGHT_DECIMALS = 4
 
 # From the blended values to their summed negative log likelihood, and its gradient.
@@ -27,15 +28,22 @@ def log_loss_of(targets: np.ndarray) -> Loss:
     return loss
 
 
-def squared_loss_of(truth: np.ndarray, weights: np.ndarray) -> Loss:
-    """For numbers with normal errors of unknown spread, so that it is in nats as the log loss is."""
+def huber_loss_of(truth: np.ndarray, weights: np.ndarray, values: np.ndarray) -> Loss:
+    """For numbers with errors of unknown spread, so that it is in nats as the log loss is.
+
+    Errors are squared, but an unusually large one grows only linearly. Otherwise one or two extreme
+    rows would hand the blend to whichever model happened to reach them. `values` has each contender's
+    numbers, and the best of them says what is usual.
+    """
     rows = weights.sum()
     exact = 1e-20 * float(weights @ truth**2) + 1e-300
+    bend = LARGE_ERROR * np.sqrt(((np.square(values - truth) @ weights).min() + exact) / rows)
 
     def loss(blended: np.ndarray) -> tuple[float, np.ndarray]:
         errors = blended - truth
-        total = float(weights @ errors**2) + exact
-        return rows / 2 * np.log(total), rows * weights * errors / total
+        capped = errors.clip(-bend, bend)
+        total = float(weights @ (capped * (2 * errors - capped))) + exact
+        return rows / 2 * np.log(total), rows * weights * capped / total
 
     return loss
 

@@ -49,7 +49,8 @@ class _Sized:
         return self.starts * start + self.further * trial
 
     def seconds_a_trial(self, search_rows: int | None) -> float:
-        return self.offer.rates.of_trial(self.shape, search_rows)
+        parts = filter(None, (self.offer.rates, self.offer.pair_rates))
+        return sum(rates.of_trial(self.shape, search_rows) for rates in parts)
 
     def settings(self) -> SearchSettings:
         offer = self.offer
@@ -96,8 +97,7 @@ def auto_study(dataset: Dataset, cores: int = 1, seconds: float | None = None) -
     if seconds is not None:
         _add_trials(budget - spent, searches, [MOST_TRIALS] * len(searches), search_rows)
     else:
-        spare = min(budget - spent, max(USUAL_SHARE_OF_TRIALS * spent, LEAST_FOR_TRIALS))
-        _add_trials(spare, searches, [search.offer.trials for search in searches], search_rows)
+        _add_usual_trials(budget - spent, spent, searches, search_rows)
 
     if dropped := [offer.model for offer in offers if all(offer is not s.offer for s in searches)]:
         notes.append(f"Left out to save time: {listing(dropped)}. `tuner init --seconds` can allow more.")
@@ -160,6 +160,16 @@ def _cut_to(budget: float, searches: list[_Sized], shape: Shape) -> int | None:
         dearest = max(spare, key=seconds_of_start)
         dearest.starts -= 1
         searches[:] = [search for search in searches if search.starts]
+
+
+def _add_usual_trials(left: float, spent: float, searches: list[_Sized], search_rows: int | None) -> None:
+    """A search for pairs may take all that is left. The others add less, and get less."""
+    pairing = [search for search in searches if search.offer.pair_rates]
+    _add_trials(left, pairing, [search.offer.trials for search in pairing], search_rows)
+    left -= sum(search.further * search.seconds_a_trial(search_rows) for search in pairing)
+    others = [search for search in searches if not search.offer.pair_rates]
+    spare = min(left, max(USUAL_SHARE_OF_TRIALS * spent, LEAST_FOR_TRIALS))
+    _add_trials(spare, others, [search.offer.trials for search in others], search_rows)
 
 
 def _add_trials(budget: float, searches: list[_Sized], wanted: list[int], search_rows: int | None) -> None:

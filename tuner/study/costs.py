@@ -29,7 +29,7 @@ class Shape:
 
     rows: int  # that a model is fitted on
     columns: int  # with one for each common category
-    outputs: int  # the classes, where there are more than two
+    n_classes: int  # 0 for numbers
     evidence: int  # the rows, or those of the rarest class times the classes
     is_sample: bool  # each fold then has its own rows, and shares no fit
 
@@ -41,10 +41,15 @@ class Shape:
         return cls(
             rows=len(rows),
             columns=len(dataset.names) + int((levels - 1).sum()),
-            outputs=dataset.n_classes if dataset.n_classes > 2 else 1,
+            n_classes=dataset.n_classes,
             evidence=int(counts.min()) * len(counts),
             is_sample=len(rows) < len(dataset),
         )
+
+    @property
+    def outputs(self) -> int:
+        """Two classes need only one."""
+        return self.n_classes if self.n_classes > 2 else 1
 
     def screened(self, most: int | None) -> Self:
         return self if most is None else replace(self, columns=min(self.columns, most))
