@@ -150,6 +150,16 @@ def test_the_units_of_the_weights_change_nothing(events):
     assert small.scores == pytest.approx(large.scores, abs=1e-4)
 
 
+@pytest.mark.parametrize("choose", [lambda own, goal: recipe_of_blend([own], goal), recipe_of_one])
+def test_a_level_that_drifts_from_fit_to_fit_is_not_stretched_into_certainty(choose):
+    """As a constant model's does on forward folds, while a crisis builds up."""
+    truth = np.random.default_rng(0).uniform(size=ROWS) < np.repeat([0.004, 0.007, 0.026, 0.046], ROWS // 4)
+    levels = np.repeat([-3.225, -3.224, -3.221, -3.219], ROWS // 4)
+    recipe = choose(contender(of_margin(levels)), goal_of(table(truth.astype(int))))
+    as_before, refitted = combine(recipe, [of_margin(np.array([-3.222, -3.0]))]).scores[:, 1]
+    assert as_before == pytest.approx(truth.mean(), rel=0.05) and refitted < 2 * truth.mean()
+
+
 def test_an_exact_regressor_takes_all_the_weight():
     truth, wrong = np.random.default_rng(4).normal(size=(2, 100))
     contenders = [contender(Outputs(truth + wrong), 0), contender(Outputs(truth), 1)]

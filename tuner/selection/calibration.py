@@ -11,7 +11,9 @@ from tuner.selection.scaling import fit_scaling, softmax
 SMALLEST_FLOOR = 1e-15
 
 
-def calibrate(scores: np.ndarray, truth: np.ndarray, weights: np.ndarray | None = None) -> Calibration:
+def calibrate(
+    scores: np.ndarray, truth: np.ndarray, weights: np.ndarray | None = None, folds: np.ndarray | None = None
+) -> Calibration:
     """Fit the calibration with the lowest log loss among those that keep the rows' order.
 
     Parameters
@@ -22,6 +24,8 @@ def calibrate(scores: np.ndarray, truth: np.ndarray, weights: np.ndarray | None 
         Class codes. A class may be absent.
     weights : ndarray of shape (rows,), optional
         Row weights.
+    folds : ndarray of shape (rows,), optional
+        Which fit scored each row, from 0.
 
     Returns
     -------
@@ -30,7 +34,7 @@ def calibrate(scores: np.ndarray, truth: np.ndarray, weights: np.ndarray | None 
     by_class = np.ascontiguousarray(scores.T)
     floors = np.maximum(np.where(by_class > 0, by_class, 1.0).min(axis=1) / 2, SMALLEST_FLOOR)
     targets = smoothed_targets(truth, len(by_class), weights)
-    slope, intercepts = fit_scaling(np.log(by_class + floors[:, None]), targets)
+    slope, intercepts = fit_scaling(np.log(by_class + floors[:, None]), targets, folds)
     return Calibration(slope=slope, intercepts=intercepts.tolist(), floors=floors.tolist())
 
 

@@ -72,7 +72,9 @@ def recipe_of_blend(contenders: Sequence[Contender], goal: Goal) -> Recipe:
         targets = smoothed_targets(goal.truth, n_classes, goal.weights)
         weights = blend_weights(values, log_loss_of(targets * _evidence(goal)), prior)
         # A mean of calibrated models knows more than any of them, so it is too timid until scaled again.
-        slope, intercepts = fit_scaling((weights @ values).reshape(targets.shape), targets)
+        slope, intercepts = fit_scaling(
+            (weights @ values).reshape(targets.shape), targets, goal.held_out.fold
+        )
         calibrations = [rescaled(calibration, slope, intercepts) for calibration in own]
     else:
         values = np.array([contender.outputs.prediction for contender in eligible])
@@ -129,7 +131,7 @@ def _scores(contender: Contender) -> np.ndarray:
 
 
 def _calibration(contender: Contender, goal: Goal) -> Calibration:
-    return calibrate(_scores(contender), goal.truth, goal.weights)
+    return calibrate(_scores(contender), goal.truth, goal.weights, goal.held_out.fold)
 
 
 def _member(contender: Contender, weight: float, calibration: Calibration | None) -> Member:

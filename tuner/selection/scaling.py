@@ -7,6 +7,7 @@ import numpy as np
 
 # In log odds per deviation of the scores. So small a slope is flat, and still keeps the rows' order.
 FLATTEST_SLOPE = 1e-3
+FEWEST_ROWS_IN_A_FOLD = 10  # on average, for a fold to have a level of its own
 MOST_STEPS = 50
 TOLERANCE = 1e-10  # of the mean log loss
 RIDGE = 1e-10
@@ -25,8 +26,14 @@ def log_softmax(values: np.ndarray) -> np.ndarray:
     return values - np.log(np.exp(values).sum(axis=0))
 
 
-def fit_scaling(margins: np.ndarray, targets: np.ndarray) -> tuple[float, np.ndarray]:
-    """The positive slope and the intercepts with which softmax(slope * margins + intercepts) fits best."""
+def fit_scaling(
+    margins: np.ndarray, targets: np.ndarray, folds: np.ndarray | None = None
+) -> tuple[float, np.ndarray]:
+    """The positive slope and the intercepts with which softmax(slope * margins + intercepts) fits best.
+
+    Margins that differ mostly from fold to fold are never stretched. Such differences come from the
+    fits rather than the rows, and the fit on all rows will have yet another level.
+    """
     weights, shares = targets.sum(axis=0), targets.sum(axis=1)
     centres = margins @ weights
     standard = margins - centres[:, None]
@@ -37,7 +44,28 @@ def fit_scaling(margins: np.ndarray, targets: np.ndarray) -> tuple[float, np.nda
     kind = _TwoClasses if len(margins) == 2 else _ManyClasses
     best = _descend(kind(standard / deviation, targets, weights), np.append(FLATTEST_SLOPE, np.log(shares)))
     slope = float(best[0] / deviation)
+    if slope > 1 and folds is not None and _differ_mostly_by_fold(standard, weights, folds):
+        return 1.0, _intercepts_for(standard, targets) - centres
     return slope, best[1:] - slope * centres
+
+
+def _differ_mostly_by_fold(centred: np.ndarray, weights: np.ndarray, folds: np.ndarray) -> bool:
+    totals = np.bincount(folds, weights)
+    if len(folds) < FEWEST_ROWS_IN_A_FOLD * len(totals):
+        return False
+    sums = np.array([np.bincount(folds, weights * of_class) for of_class in centred])
+    between = (np.square(sums[:, totals > 0]) / totals[totals > 0]).sum()
+    return bool(between > (np.square(centred) @ weights).sum() / 2)
+
+
+def _intercepts_for(margins: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """Those with which each class's probabilities add up to its share."""
+    weights, log_shares = targets.sum(axis=0), np.log(targets.sum(axis=1))
+    intercepts = log_shares
+    for _ in range(MOST_STEPS):
+        chances = softmax(margins + intercepts[:, None])
+        intercepts = intercepts + log_shares - np.log(chances @ weights)
+    return intercepts
 
 
 def _descend(problem: "_TwoClasses | _ManyClasses", point: np.ndarray) -> np.ndarray:
