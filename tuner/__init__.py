@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from tuner.api.function import minimize as minimize
     from tuner.api.search_cv import SearchCV as SearchCV
-    from tuner.api.studies import StudyResult as StudyResult
     from tuner.api.studies import load as load
     from tuner.api.studies import run as run
+    from tuner.api.study_result import StudyResult as StudyResult
     from tuner.data.soundness import SoundnessIndex as SoundnessIndex
     from tuner.data.splits import EntityKFold as EntityKFold
     from tuner.data.splits import ForwardSplit as ForwardSplit
@@ -34,7 +34,7 @@ _HOMES = {
     "InputError": "errors",
     "SearchCV": "api.search_cv",
     "SoundnessIndex": "data.soundness",
-    "StudyResult": "api.studies",
+    "StudyResult": "api.study_result",
     "TunerError": "errors",
     "load": "api.studies",
     "minimize": "api.function",

@@ -15,11 +15,11 @@ from sklearn.pipeline import Pipeline
 
 from tuner import __version__
 from tuner.data.facts import DatasetFacts
-from tuner.data.new_rows import RowSchema
+from tuner.data.row_schema import RowSchema
 from tuner.environment import library_version
 from tuner.errors import InputError, listing
 from tuner.execution.attempts import describe
-from tuner.models.families import TRUSTED_TYPES
+from tuner.models.families import FAMILIES, TRUSTED_TYPES
 from tuner.results import Member, Recipe
 from tuner.selection.fitted import FittedRecipe
 from tuner.serving.model import ExportConfig, ExportedModel, ModelFacts
@@ -29,7 +29,9 @@ from tuner.store.layout import Record, read_record, write_record
 MODEL_FOLDER = Path("model/data/fitted")  # within an export
 FACTS, SKOPS, PICKLE, SEEN = "config.json", "pipeline.skops", "pipeline.pickle", "seen.npy"
 # A type from one of these is no user's class, so trust is never the remedy when it does not load.
-OUR_LIBRARIES = ("tuner", "sklearn", "numpy", "scipy", "lightgbm", "builtins", "collections", "functools")
+OUR_LIBRARIES = {"tuner", "sklearn", "numpy", "scipy", "builtins", "collections", "functools"}.union(
+    *(family.libraries for family in FAMILIES.values())
+)
 CHECK_ROWS = 8
 
 

@@ -11,7 +11,8 @@ from joblib import cpu_count
 from threadpoolctl import threadpool_limits
 
 from tuner.data.facts import DatasetFacts
-from tuner.data.new_rows import NewRows, RowReader, RowSchema
+from tuner.data.new_rows import NewRows, RowReader
+from tuner.data.row_schema import RowSchema
 from tuner.errors import listing
 from tuner.models.folds import Outputs
 from tuner.models.pipeline import join_outputs
