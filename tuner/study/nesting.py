@@ -1,7 +1,7 @@
 """One fold's way: search its training rows, choose a recipe there, and test that on the rows it never saw."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -12,7 +12,7 @@ from tuner.execution.attempts import describe
 from tuner.execution.workers import Attempts, Pool
 from tuner.models.folds import Outputs
 from tuner.models.pipeline import Model
-from tuner.models.warm_up import warm_up
+from tuner.models.warm_up import warm_up, warm_up_ahead
 from tuner.optimizers import is_exhaustive, make_optimizer
 from tuner.results import Member, Recipe
 from tuner.search import loop
@@ -96,18 +96,25 @@ class Nesting:
             found.best = self._test(recipe, fold, _inner_score(recipe, contenders, goal))
         return found
 
+    def compile_ahead(self) -> None:
+        """Start on every family's kernels, side by side and behind the other families' work."""
+        for model in self._plan.families:
+            self._warm_up_with(warm_up_ahead, model)
+
     def _warm_up(self, search: Search) -> None:
         """Once for each family, so that no trial or budget pays for imports and compiling."""
-        model, family, progress = search.planned.model, search.family, self._progress
-        if family is None or progress is None or (lock := self._cold.get(model)) is None:
+        model = search.planned.model
+        if (lock := self._cold.get(model)) is None:
             return
         with lock:
             if model in self._cold:
-                warm_up(
-                    Model(family, 0, self._plan.problem.dataset.classes),
-                    partial(progress.say, COMPILING.format(model)),
-                )
+                self._warm_up_with(warm_up, model)
                 del self._cold[model]
+
+    def _warm_up_with(self, warm: Callable[[Model, Callable[[], None]], None], model: str) -> None:
+        if self._progress is not None:
+            own = Model(self._plan.families[model], 0, self._plan.problem.dataset.classes)
+            warm(own, partial(self._progress.say, COMPILING.format(model)))
 
     def _search(self, search: Search, fold: OuterFold, gauge: Gauge, found: Found) -> None:
         goal = self._goal(fold, search.keeps_own_labels)

@@ -47,6 +47,8 @@ def run_study(
         at_once = _tasks_at_once(plan, pool, on_cluster=cluster is not None)
         tasks, meter = stack.enter_context(Tasks(at_once)), Meter(at_once)
         nesting = Nesting(plan, pool, record, Fits(version.fits_folder), None if cluster else progress)
+        if at_once > 1:
+            nesting.compile_ahead()
         found = _add_folds(plan, nesting, tasks, meter)
         concluding = meter.gauge("the result")
 
