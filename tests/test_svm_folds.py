@@ -254,9 +254,9 @@ def test_results_do_not_depend_on_thread_or_history():
     assert_array_equal(together, alone[::-1] * 3)
 
 
-@pytest.mark.parametrize("cache_bytes", [0, 10_000])
-def test_a_small_cache_changes_nothing(monkeypatch, cache_bytes):
-    evaluate, params = SvmFolds(split(*simulated(2, 300)), 2), {"C": 1000, "gamma": 0.01}
+@pytest.mark.parametrize(("n_rows", "cache_bytes"), [(300, 0), (300, 40_000), (3100, 0)])
+def test_a_small_cache_changes_nothing(monkeypatch, n_rows, cache_bytes):
+    evaluate, params = SvmFolds(split(*simulated(2, n_rows))[:1], 2), {"C": 1000, "gamma": 0.01}
     roomy = evaluate(params, ALL)
     monkeypatch.setattr(dual, "CACHE_BYTES", cache_bytes)
     monkeypatch.setattr(evaluator, "_LAST", threading.local())

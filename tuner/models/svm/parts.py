@@ -6,10 +6,12 @@ move need their kernel values against them all, which are cheaper in batches.
 """
 
 import numpy as np
+from numba import uint64
 
 from tuner.models import jit
 from tuner.models.svm.dual import (
     CHOSEN,
+    CLOCK,
     COEF,
     FALL,
     LOWER,
@@ -17,6 +19,8 @@ from tuner.models.svm.dual import (
     ORIGIN,
     RESIDUAL,
     RISE,
+    SLOT,
+    TENANT,
     UPPER,
     Dual,
     Shape,
@@ -79,6 +83,21 @@ def _copy_chosen(whole: Dual, part: Dual, shape: Shape) -> int:
 
 
 @jit.inner
+def _lend_kernel_rows(whole: Dual, part: Dual, size: int) -> None:
+    """The free rows are in every part, and copying their kernel values is quicker than computing them."""
+    chosen, slot = whole.integers[CHOSEN], 0
+    for row in range(size):
+        whole_slot = whole.integers[SLOT, chosen[row]]
+        if whole_slot >= 0 and is_free(part.doubles, row) and slot < len(part.cache):
+            source, copy = whole.cache[whole_slot], part.cache[slot]
+            for other in range(uint64(size)):
+                copy[other] = source[uint64(chosen[other])]
+            part.integers[SLOT, row], part.integers[TENANT, slot] = slot, row
+            slot += 1
+    part.integers[CLOCK, 0] = slot
+
+
+@jit.inner
 def solve_in_parts(
     whole: Dual, part: Dual, newton: Newton, shape: Shape, values: np.ndarray, scales: np.ndarray, stop: Stop
 ) -> None:
@@ -92,5 +111,6 @@ def solve_in_parts(
         part_shape = Shape(size, size, shape.columns, shape.gamma, shape.epsilon)
         part_stop = Stop(max(stop.tol, GAP_LEFT * (highest - lowest)), steps_left, stop.may_shortcut)
         gather(part, part_shape, values, scales)
+        _lend_kernel_rows(whole, part, size)
         steps_left -= solve(part, newton, part_shape, part_stop)
         move(whole, shape, whole.integers[CHOSEN, :size], part.doubles[COEF])
