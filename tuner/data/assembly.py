@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from tuner.data.columns import ENTITY_NAMES, require_readable
+from tuner.data.columns import ENTITY_NAMES, PARENT_IDS, UNKNOWN_LAGS, require_readable
 from tuner.data.copies import first_of_copies
 from tuner.data.dataset import Dataset, is_constant_per_entity, target_frame
 from tuner.data.dependence import Evidence
 from tuner.data.features import Choice, as_features, choose_features, directions_of, plan_changes, plan_lags
 from tuner.data.groups import Clusters, find_clusters, find_groups
 from tuner.data.interpolated import find_interpolated
+from tuner.data.levels import kind_of
 from tuner.data.outcomes import Labeller
 from tuner.data.reshape import relayout
 from tuner.data.settings import DataSettings
@@ -132,6 +133,7 @@ def _choose_columns(
             used[others], Evidence(used[offered], target_frame(about, is_classes)), entities
         )
     hindsight = [label.loc[about.index] for label in labeller.hindsight]
-    return choose_features(
-        used[offered], about, hindsight, is_classes, bool(settings.features), clusters.columns
-    ), clusters
+    ruled_out = {name: PARENT_IDS for name in clusters.columns if kind_of(used[name]) != "fraction"}
+    ruled_out |= dict.fromkeys(labeller.unknown_lags, UNKNOWN_LAGS)
+    choice = choose_features(used[offered], about, hindsight, is_classes, bool(settings.features), ruled_out)
+    return choice, clusters

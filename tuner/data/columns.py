@@ -15,6 +15,8 @@ from tuner.tables.table import Table
 ROW_IDS = "row ids or names"
 ENTITY_NAMES = "another name for the entity"
 PERIOD_NAMES = "another name for the period"
+PARENT_IDS = "an id of rows that belong together"
+UNKNOWN_LAGS = "a lag of the target that is not known yet"
 FEWEST_TO_JUDGE = 10  # distinct values; fewer are categories, however they are spread
 
 
@@ -77,9 +79,15 @@ class ColumnJudge:
             return None
         if self._is_one_per_entity(column):
             return ENTITY_NAMES
-        low, high = column.values[0], column.values[-1]
-        same_width = low >= 10_000 and len(f"{low:.0f}") == len(f"{high:.0f}")
-        return ROW_IDS if same_width and column.rows_per_level == 1 else None
+        return ROW_IDS if _has_one_width(column) and column.rows_per_level == 1 else None
+
+    def is_label(self, column: Levels) -> bool:
+        """Whether text or whole numbers name the rows or the entities. Amounts also tell them apart."""
+        if column.filled_share < 0.5 or (column.is_number and column.values[0] < 0):
+            return False
+        if self._is_one_per_entity(column) or self._names_rows(column):
+            return True
+        return column.is_number and column.rows_per_level == 1 and _has_one_width(column)
 
     def leak(self, column: Levels) -> str | None:
         outcomes = [self.target, *self.hindsight] if self.target else []
@@ -105,7 +113,7 @@ class ColumnJudge:
         """Names repeat and change a little, so nearly one per entity is enough."""
         if self.entities is None:
             return False
-        known = column.codes >= 0
+        known = (column.codes >= 0) & (self.entities >= 0)
         entities = self.entities[known]
         count = len(pd.unique(entities))
         if count > 0.9 * len(entities) or not 0.8 * count < len(column) < 1.5 * count:
@@ -116,3 +124,8 @@ class ColumnJudge:
         if self.target is None:
             return True
         return self.target.correlation(column) > 2.5 / np.sqrt(len(column))
+
+
+def _has_one_width(column: Levels) -> bool:
+    low, high = column.values[0], column.values[-1]
+    return bool(low >= 10_000 and len(f"{low:.0f}") == len(f"{high:.0f}"))

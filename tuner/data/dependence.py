@@ -89,16 +89,17 @@ def moves_with(periods: np.ndarray, outcomes: list[np.ndarray]) -> bool:
     )
 
 
-def has_shocks(periods: np.ndarray, outcomes: list[np.ndarray]) -> bool:
+def has_shocks(periods: np.ndarray, outcomes: list[np.ndarray], may_turn: bool = True) -> bool:
     """Whether an outcome's mean goes up and down between periods, beyond what one peak or dip explains.
 
     Age acts through a slope, a threshold or a U. The periods' shocks take no such shape.
+    Without `may_turn`, only a rise or a fall explains anything.
     """
     for bins in _binnings(periods):
         sizes = np.bincount(bins)
         for outcome in outcomes:
             means = np.bincount(bins, outcome) / sizes
-            if _differs(bins, outcome - _one_turn(means, sizes)[bins], len(outcomes)):
+            if _differs(bins, outcome - _smooth_curve(means, sizes, may_turn)[bins], len(outcomes)):
                 return True
     return False
 
@@ -125,22 +126,21 @@ def _binnings(periods: np.ndarray) -> list[np.ndarray]:
     return [place, *(place * bins // len(distinct) for bins in PERIOD_BINS if bins < len(distinct))]
 
 
-def _one_turn(means: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """The closest curve that rises and then falls, or the reverse."""
+def _smooth_curve(means: np.ndarray, sizes: np.ndarray, may_turn: bool) -> np.ndarray:
+    """The closest curve that rises or falls, and with `may_turn` then does the reverse."""
     from scipy.optimize import isotonic_regression
 
-    curves = [
-        np.concatenate(
-            [
-                isotonic_regression(means[:turn], weights=sizes[:turn], increasing=rises).x,
-                isotonic_regression(means[turn:], weights=sizes[turn:], increasing=not rises).x,
-            ]
-        )
-        for turn in np.unique(np.linspace(1, len(means) - 1, PERIOD_BINS[0]).astype(int))
-        for rises in (True, False)
-        if 0 < turn < len(means)
-    ]
-    return min(curves, key=lambda curve: sizes @ (means - curve) ** 2, default=means)
+    def fitted(part: slice, rises: bool) -> np.ndarray:
+        return np.asarray(isotonic_regression(means[part], weights=sizes[part], increasing=rises).x)
+
+    curves = [fitted(slice(None), rises) for rises in (True, False)]
+    if may_turn and len(means) > 1:
+        curves += [
+            np.concatenate([fitted(slice(turn), rises), fitted(slice(turn, None), not rises)])
+            for turn in np.unique(np.linspace(1, len(means) - 1, PERIOD_BINS[0]).astype(int))
+            for rises in (True, False)
+        ]
+    return min(curves, key=lambda curve: sizes @ (means - curve) ** 2)
 
 
 def _differs(bins: np.ndarray, residual: np.ndarray, tests: int) -> bool:
@@ -203,10 +203,11 @@ class Evidence:
         shares = []
         for name, values in self._ranks.items():
             if name != levels.name:
-                share = persistence(levels.codes, values)
+                codes = np.where(self.features[name].isna(), -1, levels.codes)
+                share = persistence(codes, values)
                 if share < 1 - 1e-9 or name in self._fractions:
                     ordered = share > 0 and levels.is_number
-                    shares.append(persistence(levels.codes, values, ordered) if ordered else share)
+                    shares.append(persistence(codes, values, ordered) if ordered else share)
         return np.array(shares or [0.0])
 
     def is_series_along(self, order: np.ndarray, plainly: bool = False) -> bool:

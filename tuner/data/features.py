@@ -15,7 +15,6 @@ from tuner.errors import InputError, listing, suggest
 
 SCREENED_ROWS = 50_000
 MOST_IDS = 3
-PARENT_IDS = "an id of rows that belong together"
 
 
 class Choice(NamedTuple):
@@ -30,18 +29,19 @@ def choose_features(
     hindsight: list[pd.Series],
     is_classes: bool,
     are_listed: bool,
-    parents: list[str],
+    ruled_out: dict[str, str],
 ) -> Choice:
     """Leave out ids and columns that give the target away. Columns that `are_listed` stay, and are named.
 
-    `offered`, `about` and the labels of `hindsight` have the same rows.
+    `offered`, `about` and the labels of `hindsight` have the same rows. `ruled_out` has the reason for each
+    column that is known to be no feature.
     """
 
     def judge_of(rows: np.ndarray) -> ColumnJudge:
         some = about.iloc[rows]
         has_last = "last" in some and some["last"].notna().any()
         return ColumnJudge(
-            Outcome(some["target"], is_classes) if "target" in some else None,
+            Outcome(some["target"], is_classes, _only_grows(some)) if "target" in some else None,
             [Outcome(label.iloc[rows], True) for label in hindsight],
             Outcome(some["last"].fillna(some["target"]), is_classes) if has_last else None,
             pd.factorize(some["entity"])[0] if "entity" in some else None,
@@ -53,7 +53,7 @@ def choose_features(
     screen = judge_of(screened) if len(about) > SCREENED_ROWS else None
     names, strong, reasons = [], [], defaultdict(list)
     doubtful = []
-    for name, column in offered.items():
+    for _, column in offered.items():
         # Sorting a long column of fractions is slow, and a part of it shows whether that is needed.
         judged_by, levels = judge, None
         if screen and kind_of(column) == "fraction":
@@ -62,10 +62,8 @@ def choose_features(
         levels = Levels.of(column) if levels is None else levels
         if are_listed:
             reason = judged_by.leak(levels)
-        elif name in parents and levels.kind != "fraction":
-            reason = PARENT_IDS
         else:
-            reason = judged_by.why_not_a_feature(levels)
+            reason = ruled_out.get(levels.name) or judged_by.why_not_a_feature(levels)
         if reason:
             reasons[reason].append(levels.name)
         elif judged_by.is_strong(levels):
@@ -89,6 +87,14 @@ def choose_features(
             "They are kept; list under drop any that is not known at the time of a prediction."
         )
     return Choice(names, {} if are_listed else dict(reasons), notes)
+
+
+def _only_grows(about: pd.DataFrame) -> bool:
+    """Whether the target of a single series moves one way, as a price level does."""
+    if "period" not in about or not about["period"].is_unique:
+        return False
+    rises = np.mean(np.diff(about.sort_values("period")["target"]) > 0)
+    return bool(max(rises, 1 - rises) > 0.9)
 
 
 def plan_lags(

@@ -94,11 +94,13 @@ def has_alike_rows(levels: Levels, evidence: Evidence) -> bool:
     rows = levels.counts.sum()
     if len(levels) < 5 or levels.rows_per_level < 1.1 or levels.counts.max() > LARGEST_LEVEL * rows:
         return False
+    if len(levels) >= MANY_LEVELS and levels.counts.max() > (rows - len(levels)) / 2 > 5:
+        return False  # most repeats are of one value, such as an amount of 0
     many = len(levels) >= max(MANY_LEVELS, levels.rows_per_level)
     small = many and levels.rows_per_level <= FEW_ROWS_EACH
     features = evidence.of_features(levels)
-    needed = 0.3 if many else 0.7 if len(levels) >= FEWEST_LEVELS else 0.9
-    if np.mean(features >= needed) > 0.5:
+    needed = 0.9 if len(levels) < FEWEST_LEVELS else 0.7
+    if np.mean(features >= (0.3 if many else needed)) > 0.5:
         return True
     # Ids may be numbered class by class, so that neighbours agree. Equal counts give them away.
     is_even = levels.dispersion < 0.3 and levels.rows_per_level >= 2

@@ -16,6 +16,9 @@ FEW_YEARS = 20  # years of birth or of founding spread wider
 FEW_PERIODS = 120
 MOST_LABELS = 50_000  # more are row ids
 FEWEST_LABELS = 8  # fewer unnumbered labels for each entity are more likely products or scenarios
+FEWEST_FIGURES = 5
+YEAR = r"((?:19|20)[0-9]{2})"
+LAST_NUMBER = r"([0-9]+)[^0-9]*$"
 
 
 class PeriodColumn(NamedTuple):
@@ -41,7 +44,7 @@ def period_of_panel(
         elif _could_count_periods(levels) and np.median(entity.counts) <= len(levels):
             strength = key_strength(entity.codes, levels.codes)
             if strength >= CLEAR_KEY:
-                readable = levels.kind == "whole" and _ordinals(levels, settings, entity) is not None
+                readable = levels.kind != "fraction" and _ordinals(levels, settings, entity) is not None
                 is_feature = levels.kind == "fraction" and not levels.is_evenly_spaced
                 keyed.append(
                     (0 if is_feature else 1, strength, PeriodColumn(levels.name, readable, is_feature))
@@ -49,7 +52,10 @@ def period_of_panel(
     if keyed:
         return max(keyed, key=lambda found: found[:2])[2]
     varying = [levels for levels in candidates if not levels.is_constant_within(entity.codes, 0.05)]
-    return _period_of_cross_sections(varying, evidence, settings)
+    if period := _period_of_cross_sections(varying, evidence, settings):
+        return period
+    figures = (levels for levels in varying if is_figure_of_periods(levels, evidence))
+    return next((PeriodColumn(levels.name, False, is_feature=True) for levels in figures), None)
 
 
 def period_without_entity(
@@ -70,9 +76,22 @@ def period_without_entity(
             return PeriodColumn(levels.name, True)
         if evidence.is_series_along(np.argsort(levels.codes, kind="stable")):
             return PeriodColumn(levels.name, ordinals is not None)
-    return _period_of_cross_sections(candidates, evidence, settings) or _counter_of_shocks(
-        candidates, evidence
-    )
+    return _period_of_cross_sections(candidates, evidence, settings)
+
+
+def is_figure_of_periods(levels: Levels, evidence: Evidence) -> bool:
+    """Whether a fraction marks sets of rows whose target differs by more than its effect explains.
+
+    Growth does so in a table that has lost its periods, which are about equally full. States or products,
+    which may have a rate each too, are a few large ones and many small.
+    """
+    if levels.kind != "fraction" or len(levels) < FEWEST_FIGURES:
+        return False
+    if np.quantile(levels.counts, 0.1) < max(3, levels.rows_per_level / 3) or not evidence.of_target(levels):
+        return False
+    known = levels.codes >= 0
+    may_turn = levels.is_evenly_spaced or len(levels) > FEWEST_LABELS
+    return has_shocks(levels.codes[known], [outcome[known] for outcome in evidence.outcomes], may_turn)
 
 
 def ordered_periods(column: pd.Series) -> Periods:
@@ -88,8 +107,12 @@ def ordered_periods(column: pd.Series) -> Periods:
 
 
 def _numbers_in(labels: pd.Index) -> np.ndarray | None:
-    """The numbers of labels such as "wave 3", if each has its own."""
-    numbers = labels.str.extract(r"([0-9]+)[^0-9]*$")[0].astype(float)
+    """A number that orders labels such as "wave 3" or "2019 round 2", if each has its own."""
+    years = labels.str.extract(YEAR)[0].astype(float).fillna(0)
+    numbers = labels.str.replace(YEAR, "", regex=True).str.extract(LAST_NUMBER)[0].astype(float)
+    if numbers.isna().any():
+        years, numbers = 0, labels.str.extract(LAST_NUMBER)[0].astype(float)
+    numbers += years * (numbers.max() + 1)
     return numbers.to_numpy() if numbers.notna().all() and numbers.is_unique else None
 
 
@@ -139,22 +162,41 @@ def _period_of_cross_sections(
             plain = regular and 2 < len(counts) <= FEW_PERIODS
         if plain or any(_swings_with(levels, other) for other in candidates) or has_shocks(periods, outcomes):
             return PeriodColumn(levels.name, True)
-    return None
+    return _counter_of_shocks(candidates, evidence, settings)
 
 
-def _counter_of_shocks(candidates: list[Levels], evidence: Evidence) -> PeriodColumn | None:
-    """Steps from 1 on that both the target and a column such as growth swing with."""
+def _counter_of_shocks(
+    candidates: list[Levels], evidence: Evidence, settings: DataSettings
+) -> PeriodColumn | None:
+    """Steps, or labels such as "wave 3", whose shocks to the target a column such as growth gives away."""
     for levels in candidates:
-        is_counter = levels.kind == "whole" and levels.is_evenly_spaced and levels.filled_share == 1
+        if levels.filled_share < 0.95 or levels.rows_per_level < 2 or len(levels) > MOST_LABELS:
+            continue
+        is_counter = levels.kind == "whole" and levels.is_evenly_spaced
+        is_numbered = levels.kind == "text" and _numbers_in(levels.values) is not None
         if (
-            is_counter
-            and len(levels) >= FEWEST_LABELS
-            and any(_swings_with(levels, other) for other in candidates)
-            and has_shocks(levels.codes, evidence.outcomes)
+            (is_counter or is_numbered)
+            and any(_gives_shocks_away(other, levels, evidence) for other in candidates)
             and evidence.of_features(levels).min() < 0.5  # or else it is an id, and its rows are alike
         ):
-            return PeriodColumn(levels.name, True)
+            return PeriodColumn(levels.name, _ordinals(levels, settings) is not None)
     return None
+
+
+def _gives_shocks_away(column: Levels, period: Levels, evidence: Evidence) -> bool:
+    """Whether a column has one number per period, and the target differs by more than its effect explains."""
+    if column is period or not column.is_number or not 4 <= len(column) <= len(period):
+        return False
+    if not column.is_constant_within(period.codes, 0.02):
+        return False
+    known = (column.codes >= 0) & (period.codes >= 0)
+    outcomes = [outcome[known] for outcome in evidence.outcomes]
+    steps = ordered_periods(pd.Series(period.values)).ordinals[period.codes]
+    # A band of ages and its mean age rise together, and may act through a U.
+    rise_together = not _goes_up_and_down(column.codes[known], steps[known])
+    if column.kind == "whole" and (rise_together or period.is_number or len(column) < 0.8 * len(period)):
+        return False  # a second code, or a parent's
+    return has_shocks(column.codes[known], outcomes, may_turn=rise_together)
 
 
 def _swings_with(period: Levels, other: Levels) -> bool:
@@ -164,7 +206,10 @@ def _swings_with(period: Levels, other: Levels) -> bool:
     if not other.is_constant_within(period.codes):
         return False
     known = (period.codes >= 0) & (other.codes >= 0)
-    by_period = pd.Series(other.codes[known]).groupby(period.codes[known]).first()
-    steps = np.sign(np.diff(by_period))
     # A month or a weekday that was taken from a date of birth goes up and down too, but is whole.
-    return other.kind == "fraction" and int(np.count_nonzero(np.diff(steps[steps != 0]))) >= 2
+    return other.kind == "fraction" and _goes_up_and_down(other.codes[known], period.codes[known], turns=2)
+
+
+def _goes_up_and_down(values: np.ndarray, periods: np.ndarray, turns: int = 1) -> bool:
+    steps = np.sign(np.diff(pd.Series(values).groupby(periods).first()))
+    return int(np.count_nonzero(np.diff(steps[steps != 0]))) >= turns

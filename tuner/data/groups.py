@@ -8,8 +8,10 @@ import pandas as pd
 from tuner.data.copies import find_copies
 from tuner.data.dependence import Evidence
 from tuner.data.find_entity import LARGEST_LEVEL, MANY_LEVELS, could_be_entity, has_alike_rows
+from tuner.data.find_period import is_figure_of_periods
 from tuner.data.hidden_ids import find_hidden_id
 from tuner.data.levels import Levels
+from tuner.data.lost_ids import find_blocks
 from tuner.data.near_copies import MOST_ROWS, find_near_copies
 from tuner.data.roles import shortlist
 
@@ -35,22 +37,12 @@ def find_clusters(frame: pd.DataFrame, evidence: Evidence, entities: np.ndarray 
     """The columns of `frame`, other than the entity, whose rows belong together.
 
     With an entity, that is a parent whose members share their target, such as the bank of a branch.
-    Without, it is an id with too many blanks to be the entity, a fraction that stands for a lost id,
-    or an id that no one column holds.
+    Without, it is an id with too many blanks to be the entity, a fraction that stands for a lost id
+    or period, or an id that no one column holds.
     """
     if entities is None:
         candidates = shortlist(frame, evidence)
-        labelled = {len(levels) for levels in candidates if could_be_entity(levels)}
-        columns = [
-            levels.name
-            for levels in candidates
-            if not could_be_entity(levels)
-            and not levels.is_calendar
-            and len(levels) not in labelled  # then it describes a category, which was judged to be one
-            and len(levels) >= MANY_LEVELS
-            and evidence.of_target(levels) >= 0.15
-            and ((levels.kind == "fraction" and levels.counts.min() >= 5) or has_alike_rows(levels, evidence))
-        ]
+        columns = [levels.name for levels in candidates if _marks_groups(levels, evidence)]
         if columns or (hidden := find_hidden_id(candidates, evidence)) is None:
             return Clusters(columns)
         return Clusters([], pd.Series(hidden.codes, frame.index, name=hidden.name).where(hidden.codes >= 0))
@@ -65,6 +57,14 @@ def find_clusters(frame: pd.DataFrame, evidence: Evidence, entities: np.ndarray 
         and has_alike_rows(levels, members)
     ]
     return Clusters([name for name in parents if Levels.of(frame[name]).is_constant_within(entities, 0.05)])
+
+
+def _marks_groups(levels: Levels, evidence: Evidence) -> bool:
+    """Whether a column that cannot be the entity marks sets of rows that the target moves with."""
+    if could_be_entity(levels) or levels.is_calendar:
+        return False
+    is_id = len(levels) >= MANY_LEVELS and evidence.of_target(levels) >= 0.15
+    return (is_id and has_alike_rows(levels, evidence)) or is_figure_of_periods(levels, evidence)
 
 
 def find_groups(
@@ -88,10 +88,18 @@ def find_groups(
     if (copies := find_copies(evidence.features, evidence)) is not None:
         repeats = len(copies) - len(pd.unique(copies))
         join(_links(copies), f"Rows that repeat another row's features stay in its fold: {repeats:,}.")
-    if near and codes.max() < MOST_ROWS:
+    if near and (entities is None or codes.max() < MOST_ROWS):
         first = np.unique(codes, return_index=True)[1]
-        centres = evidence.features.select_dtypes("number").groupby(codes).mean()
-        if links := find_near_copies(Evidence(centres, evidence.targets.iloc[first])):
+        numbers = evidence.features.select_dtypes("number")
+        centres = numbers if codes is start and entities is None else numbers.groupby(codes).mean()
+        units = Evidence(centres, evidence.targets.iloc[first])
+        if entities is None and (blocks := find_blocks(units)) is not None:
+            note = (
+                "Small sets of alike rows share their target, as in a panel that has lost its ids, so "
+                "blocks of alike rows stay in one fold. If the rows are independent, set entity = false."
+            )
+            join(_links(blocks[codes]), note)
+        elif links := find_near_copies(units):
             count = int(np.isin(codes, np.concatenate(links)).sum())
             note = f"Rows that nearly repeat each other's features stay in one fold: {count:,}."
             join((first[links[0]], first[links[1]]), note)

@@ -1,6 +1,7 @@
 """Entities that no one column names: the id is a part of each row's key, or takes two columns."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -56,5 +57,8 @@ def _paired(one: Levels, other: Levels) -> Levels:
 
 def _features_follow(pair: Levels, one: Levels, other: Levels, evidence: Evidence) -> bool:
     """Whether the features stay with the pair far more than its two columns explain."""
-    together, first, second = (np.median(evidence.of_features(levels)) for levels in (pair, one, other))
+    as_labels = (
+        replace(levels, kind="text") for levels in (pair, one, other)
+    )  # what a measure explains counts
+    together, first, second = (np.median(evidence.of_features(levels)) for levels in as_labels)
     return bool(together >= 0.3 + first + second)

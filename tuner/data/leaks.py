@@ -16,7 +16,10 @@ BLANKS = "its blanks give the target away"
 MOST_WRONG_ROWS = 0.04
 MOST_WRONG_OF_GUESSING = 0.3  # of the mistakes made by always guessing the commonest class
 MOST_CODES = 12  # a column of whole numbers with more values is a measure
+FEW_SLIPS = 3
 FEWEST_IN_CLASS = 8
+FEWEST_ORDERED = 20  # fewer rows may fall into one order by chance
+MOST_SWAPPED = 0.03  # of the neighbours, for mistyped cells
 STRONG = 0.97  # AUC, or rank correlation
 
 
@@ -26,6 +29,7 @@ class Outcome:
 
     values: pd.Series
     is_classes: bool
+    only_grows: bool = False  # or only shrinks, from period to period
 
     @cached_property
     def _codes(self) -> np.ndarray:
@@ -61,7 +65,7 @@ class Outcome:
         """Why the column all but reproduces the target, if it does."""
         if len(self._counts) < 2:
             return None
-        if self.is_copied_by(column):
+        if self.is_copied_by(column) or self._is_transformed(column):
             return COPY
         blank = column.codes < 0
         if not self.is_classes:
@@ -107,6 +111,28 @@ class Outcome:
         own = column.values.to_numpy(float)[column.codes[known]]
         with np.errstate(all="ignore"):
             return bool(abs(np.corrcoef(own, self.values.to_numpy(float)[known])[0, 1]) > 1 - 1e-7)
+
+    def _is_transformed(self, column: Levels) -> bool:
+        """Whether the numbers put a numeric target in its exact order, as its log does, even when rounded.
+
+        Any noise of a real predictor swaps some neighbours.
+        """
+        if self.is_classes or not column.is_number or column.counts.sum() < FEWEST_ORDERED:
+            return False
+        if len(column) <= 3 or self.correlation(column) < 0.7:
+            return False
+        known = column.codes >= 0
+        own, target = column.values.to_numpy(float)[column.codes[known]], self.values.to_numpy(float)[known]
+        own *= np.sign(np.corrcoef(_ranks_of(column), self._ranks[known])[0, 1])
+        coarse, fine = sorted((own, target), key=lambda values: len(pd.unique(values)))
+        order = np.lexsort((fine, coarse))
+        coarse, fine = coarse[order], fine[order]
+        borders = np.flatnonzero(np.diff(coarse))
+        if len(borders) < 3 or np.mean(np.diff(fine)[borders] < 0) > MOST_SWAPPED:
+            return False
+        if self.only_grows:  # any two trends are in one order, but only a copy speeds up with the target
+            return bool(np.corrcoef(*(np.diff(np.diff(v)) > 0 for v in (coarse, fine)))[0, 1] > 0.7)
+        return _bands_touch(fine, borders)
 
     def _table(self, categories: np.ndarray) -> np.ndarray:
         """Rows by category and class."""
@@ -165,10 +191,18 @@ class Outcome:
 
 
 def _few_are_wrong(wrong: int, class_sizes: np.ndarray) -> bool:
-    rows = class_sizes.sum()
-    return bool(
-        wrong <= min(max(1, MOST_WRONG_ROWS * rows), MOST_WRONG_OF_GUESSING * (rows - class_sizes.max()))
-    )
+    """In a small table, a few slips are a large share by chance alone."""
+    usual, by_guessing = MOST_WRONG_ROWS * class_sizes.sum(), class_sizes.sum() - class_sizes.max()
+    of_guessing = max(MOST_WRONG_OF_GUESSING * by_guessing, min(FEW_SLIPS, (by_guessing - 1) // 2))
+    return bool(wrong <= min(usual + np.sqrt(usual), of_guessing))
+
+
+def _bands_touch(ordered: np.ndarray, borders: np.ndarray) -> bool:
+    """Whether sorted numbers run on across the borders. Groups that merely differ a lot leave room there."""
+    steps = np.diff(ordered)
+    beside = (np.append(steps[1:], 0) + np.append(0, steps[:-1]))[borders]
+    usual = np.median(steps[steps > 0])
+    return bool(np.median(steps[borders] / np.maximum(beside / 2, usual)) <= 3)
 
 
 def _commonest_lies_apart(column: Levels) -> bool:

@@ -1,5 +1,7 @@
 """Rows that nearly repeat each other, as those of one bank do in a panel that has lost its ids."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 
@@ -13,20 +15,33 @@ MOST_MEASURES = 30
 MOST_ROWS = 20_000  # every pair is compared
 
 
-def find_near_copies(evidence: Evidence) -> tuple[np.ndarray, np.ndarray] | None:
-    """Pairs of rows that are far nearer to each other than to the rest, if they also share the target."""
+class Neighbours(NamedTuple):
+    rows: np.ndarray
+    places: np.ndarray  # for each of them, the nearest other rows in order
+    distances: np.ndarray
+
+    @classmethod
+    def of_some(cls, points: np.ndarray, most_rows: int, most_neighbours: int) -> "Neighbours":
+        rows = np.random.default_rng(0).permutation(len(points))[:most_rows]
+        return cls(rows, *nearest(points, rows, min(most_neighbours, len(points) // 4)))
+
+
+def points_of(features: pd.DataFrame) -> np.ndarray | None:
+    """The rows as points, by the normal scores of their measures. None if those are too few."""
     from scipy.special import ndtri
 
-    features = evidence.features
-    if not NEIGHBOURS <= len(features) <= MOST_ROWS:
-        return None
     measures = measures_of(features)
     if len(measures) < FEWEST_MEASURES:
         return None
-    points = ndtri(np.column_stack([ranks(features[name]) for name in measures]))
-    probes = np.random.default_rng(0).permutation(len(points))[:PROBED_ROWS]
-    count = min(NEIGHBOURS, len(points) // 4)
-    neighbours, distances = nearest(points, probes, count)
+    return np.asarray(ndtri(np.column_stack([ranks(features[name]) for name in measures])))
+
+
+def find_near_copies(evidence: Evidence) -> tuple[np.ndarray, np.ndarray] | None:
+    """Pairs of rows that are far nearer to each other than to the rest, if they also share the target."""
+    features = evidence.features
+    if not NEIGHBOURS <= len(features) <= MOST_ROWS or (points := points_of(features)) is None:
+        return None
+    probes, neighbours, distances = Neighbours.of_some(points, PROBED_ROWS, NEIGHBOURS)
     near = _before_last_jump(distances)
     clustered = np.flatnonzero(near)
     if len(clustered) < 0.15 * len(probes):
@@ -37,7 +52,7 @@ def find_near_copies(evidence: Evidence) -> tuple[np.ndarray, np.ndarray] | None
 
     # Where clusters lie close there is no jump, so the usual width of one counts too.
     width = np.quantile(distances[clustered, near[clustered] - 1], 0.6)
-    neighbours, distances = nearest(points, np.arange(len(points)), count)
+    neighbours, distances = nearest(points, np.arange(len(points)), distances.shape[1])
     before_jump = np.arange(distances.shape[1]) < _before_last_jump(distances)[:, None]
     row, place = np.nonzero(before_jump | (distances <= width))
     return row, neighbours[row, place]

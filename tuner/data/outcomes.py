@@ -20,6 +20,7 @@ from tuner.data.periods import Periods
 from tuner.data.roles import Roles
 from tuner.data.settings import DataSettings
 from tuner.data.target import encode_as, merge_classes
+from tuner.data.windows import find_reach
 from tuner.errors import InputError, counted, listing
 from tuner.tables.table import Table
 
@@ -79,6 +80,7 @@ class Labeller:
         self.to_train = to_train
         self.known_after = 0
         self.hindsight: list[pd.Series] = []  # labels that no feature can know in time
+        self.unknown_lags: list[str] = []  # the table's own lags of a target that is known later
         self.frame = self._placed(frame)  # every row that a lag may look up
 
     def about(self, unfiltered: Callable[[], pd.DataFrame], folder: Path) -> pd.DataFrame:
@@ -158,17 +160,34 @@ class Labeller:
 
     def _settle_look_ahead(self) -> None:
         settings, roles = self.settings, self.roles
-        if settings.index or not roles.time or roles.stand_in or self.frame[settings.target].nunique() != 2:
+        if settings.index or not roles.time or roles.stand_in or settings.known_after == 0:
             return
         assert self.periods
-        label = self.frame[settings.target]
+        label, ordinals = self.frame[settings.target], self.periods.ordinals
         entities = pd.factorize(self.frame[roles.entity])[0] if roles.entity else np.zeros(len(label), int)
-        if settings.known_after is None and (window := find_window(entities, self.periods.ordinals, label)):
-            self.known_after, self.settings = window, settings.model_copy(update={"known_after": window})
+        is_flag = label.nunique() == 2
+        if is_flag and not self.known_after:
+            self._look_ahead(find_window(entities, ordinals, label), "marks the periods before an event")
+        if label.nunique() > 1 and (roles.entity or len(pd.unique(ordinals)) > 0.9 * len(label)):
+            others = self.frame.drop(columns=settings.target)
+            # A horizon says that the target is of its own period, and that the study does the looking ahead.
+            reach = find_reach(entities, ordinals, label, others, presume_ahead=not settings.horizon)
+            if not self.known_after:
+                self._look_ahead(reach.periods, "moves as a window over later periods does")
+            self.unknown_lags = [name for name, lag in reach.lags.items() if lag < self.known_after]
+        if is_flag:
+            self._add_hindsight(label, entities)
+
+    def _look_ahead(self, window: int, sign: str) -> None:
+        if window and self.periods:
+            self.known_after, self.settings = window, self.settings.model_copy(update={"known_after": window})
             self.notes.append(
-                f"{settings.target!r} marks the periods before an event, so it is taken to be known "
+                f"{self.settings.target!r} {sign}, so it is taken to be known "
                 f"{counted(window, self.periods.frequency)} later. If not, set known_after."
             )
+
+    def _add_hindsight(self, label: pd.Series, entities: np.ndarray) -> None:
+        settings, roles = self.settings, self.roles
         if self.known_after and roles.entity:
             rarer = label.value_counts().index[-1]
             self.hindsight.append((label == rarer).groupby(entities).transform("any"))

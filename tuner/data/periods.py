@@ -2,6 +2,7 @@
 
 import re
 from calendar import monthrange
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date, timedelta
 
@@ -19,6 +20,7 @@ FREQUENCIES = (*FEWEST_DAYS_APART, "step")
 SPREADSHEET_DATE = re.compile(r"[345]\d{4}")  # days since the epoch below: 1982 to 2064
 SPREADSHEET_EPOCH = date(1899, 12, 30)
 WHOLE_NUMBER = re.compile(r"[-+]?\d{1,18}")
+NUMBERED_LABEL = re.compile(r"(\D*)(\d{1,6})(\D*)")  # such as "wave 3", "T7" or "第3期"
 
 
 @dataclass(frozen=True)
@@ -123,13 +125,26 @@ def _written(value: object) -> str:
 
 def _are_steps(texts: list[str]) -> bool:
     in_calendar = all(map(read_period, texts)) or all(map(SPREADSHEET_DATE.fullmatch, texts))
-    return not in_calendar and all(map(WHOLE_NUMBER.fullmatch, texts))
+    return not in_calendar and (all(map(WHOLE_NUMBER.fullmatch, texts)) or are_numbered_labels(texts))
+
+
+def are_numbered_labels(texts: Iterable[str]) -> bool:
+    """Whether the labels are the same words around numbers that skip few, unlike FY99 and FY00."""
+    words, numbers = set(), set()
+    for text in texts:
+        if not (label := NUMBERED_LABEL.fullmatch(text)):
+            return False
+        words.add("".join((label[1] + label[3]).casefold().split()))
+        numbers.add(int(label[2]))
+    return len(words) == 1 and len(numbers) > (max(numbers) - min(numbers)) / 2
 
 
 def _step(text: str) -> int:
-    if not WHOLE_NUMBER.fullmatch(text):
-        raise InputError(f"{text!r} is not a whole number, and the periods are numbered steps.")
-    return int(text)
+    if WHOLE_NUMBER.fullmatch(text):
+        return int(text)
+    if label := NUMBERED_LABEL.fullmatch(text):
+        return int(label[2])
+    raise InputError(f"{text!r} is not a whole number, and the periods are numbered steps.")
 
 
 def _stretch(text: str, day_first: bool | None, fiscal: bool) -> Stretch:
@@ -171,7 +186,9 @@ def _spacing(days: list[date], codes: np.ndarray, entities: pd.Series | np.ndarr
 def _frequency_ending_on(day: date) -> str:
     if day.day < monthrange(day.year, day.month)[1]:
         return "day"
-    return "year" if day.month == 12 else "quarter" if day.month % 3 == 0 else "month"
+    if day.month == 12:
+        return "year"
+    return "quarter" if day.month % 3 == 0 else "month"
 
 
 def _pull_back_overruns(days: list[date]) -> list[date]:

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
-import numpy as np
 import pandas as pd
 from pydantic import BaseModel, ConfigDict
 
 from tuner.data.assembly import Assembled
+from tuner.data.columns import ColumnJudge
+from tuner.data.levels import Levels, kind_of
 from tuner.data.panel import change_name, lag_name
 from tuner.data.settings import DataSettings
 from tuner.tables.options import ReadOptions
@@ -107,19 +108,7 @@ def find_labels(frame: pd.DataFrame, candidates: Sequence[str], settings: DataSe
     """The candidates that are ids or names: they tell the rows apart, or the entities."""
     frame, entity = frame[:MOST_ROWS_JUDGED], settings.entity_column
     roles = (settings.target, settings.weight, entity, settings.time_column, settings.indicator)
-    labels = []
-    for name in (name for name in candidates if name not in roles):
-        column = frame[name].dropna()
-        is_text = column.dtype == "str"
-        is_whole = column.dtype.kind in "if" and bool(np.all((column >= 0) & (column % 1 == 0)))
-        if 2 * len(column) < len(frame) or not (is_text or is_whole):
-            continue
-        distinct = column.nunique()
-        names_rows = distinct > (0.5 if is_text else 0.99) * len(column)
-        names_entities = False
-        if entity in frame and distinct > 0.8 * (entities := frame[entity].nunique()):
-            # Names change a little over the years.
-            names_entities = len(frame[[entity, name]].dropna().drop_duplicates()) < 1.5 * entities
-        if names_rows or names_entities:
-            labels.append(name)
-    return labels
+    entities = Levels.of(frame[entity]).codes if entity in frame else None
+    judge = ColumnJudge(target=None, hindsight=[], last=None, entities=entities, periods=None)
+    others = [name for name in candidates if name not in roles and kind_of(frame[name]) in ("text", "whole")]
+    return [name for name in others if judge.is_label(Levels.of(frame[name]))]

@@ -217,7 +217,8 @@ def _splitter(dataset: Dataset, settings: SplitSettings, kind: SplitKind, seed: 
         separates = settings.separate_entities
     elif dataset.has_several_entities:
         # A label that looks ahead is shared by neighbouring rows, which only the gap keeps apart.
-        separates = not (dataset.gap if splitter.by_period or not dataset.known_after else 0)
+        gap_keeps_apart = dataset.gap > 0 and (splitter.by_period or not dataset.known_after)
+        separates = not gap_keeps_apart
     else:
         separates = dataset.entities is None and _has_copies_to_part(dataset, splitter.by_period)
     return replace(splitter, separates_entities=separates)

@@ -1,0 +1,126 @@
+"""Recognising a target that looks ahead from its values: next year's mean, or a column's later value."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from tuner.data.dependence import MOST_COLUMNS, MOST_ROWS, outcome_columns
+
+LONGEST_WINDOW = 24
+LEAST_ECHO = 0.08  # a window's is 0.5, and less with noise on top or when it is cut into classes
+STANDARD_ERRORS = 3.3
+FEWEST_PAIRS = 30
+
+
+class Reach(NamedTuple):
+    periods: int  # how far the target looks ahead; 0 if it shows no sign of that
+    lags: dict[str, int]  # the columns that hold the target of so many periods earlier
+
+
+class _Rows:
+    """Whole entities of a panel, with a way to look up their other periods."""
+
+    def __init__(self, entities: np.ndarray, periods: np.ndarray) -> None:
+        keys = entities * (np.ptp(periods) + 1 + 3 * LONGEST_WINDOW) + periods
+        sampled = np.flatnonzero(entities % max(1, min(len(keys) // MOST_ROWS, entities.max())) == 0)
+        distinct, first = np.unique(keys[sampled[: 4 * MOST_ROWS]], return_index=True)
+        self.kept, self._keys = sampled[first], pd.Index(distinct)
+        self.periods = periods[self.kept]
+
+    def later(self, values: np.ndarray, steps: int) -> np.ndarray:
+        """Each row's value that many periods on, along the first axis; NaN if there is no such row."""
+        places = self._keys.get_indexer(self._keys + steps)
+        found = values[places].astype(float)
+        found[places < 0] = np.nan
+        return found
+
+    def change(self, values: np.ndarray, steps: int = 1) -> np.ndarray:
+        return np.asarray(values - self.later(values, -steps))
+
+
+def find_reach(
+    entities: np.ndarray, periods: np.ndarray, target: pd.Series, others: pd.DataFrame, presume_ahead: bool
+) -> Reach:
+    """How far a target looks ahead.
+
+    The values of a window over the next periods are those of one over the last, only shifted. Blanks or
+    another column may tell which it is. Where nothing does, `presume_ahead` decides.
+    """
+    rows = _Rows(entities, periods)
+    target, others = target.iloc[rows.kept], others.iloc[rows.kept].select_dtypes("number")
+    is_blank = target.isna().to_numpy()
+    outcomes = [np.where(is_blank, np.nan, outcome) for outcome in outcome_columns(target.to_frame())]
+    window = _window_of(rows, outcomes)
+    is_measure = target.dtype.kind in "if" and target.nunique() > 10
+    values = target.to_numpy(float) if is_measure else None
+    lags = {} if values is None else _lags_among(rows, values, others)
+
+    if window and not _ends_blank(rows, is_blank, 1):
+        trails = _ends_blank(rows, is_blank, -1) or (
+            values is not None and _sums_a_column(rows, values, others, window)
+        )
+        window = window if presume_ahead and not trails else 0
+    # Next year's value of a column is the same as a target whose lag that column is. A lag starts blank.
+    shifts = [lag for name, lag in lags.items() if not _ends_blank(rows, others[name].isna().to_numpy(), -1)]
+    shift = min(shifts, default=0)
+    return Reach(max(window, shift if shift > 1 else 0), lags)
+
+
+def _window_of(rows: _Rows, outcomes: list[np.ndarray]) -> int:
+    """What enters a window leaves it again, so its changes echo, reversed, at exactly its length.
+
+    Persistence that fades leaves no echo. A cycle's is broad, and a season's returns with the same sign.
+    """
+    bends = [_less_common_shocks(rows.change(rows.change(outcome)), rows.periods) for outcome in outcomes]
+    stacked = np.column_stack(bends)
+    echoes, errors = np.zeros(LONGEST_WINDOW + 2), np.full(LONGEST_WINDOW + 2, np.inf)
+    for lag in range(1, len(echoes)):
+        earlier = rows.later(stacked, -lag)
+        paired = np.isfinite(stacked[:, 0] + earlier[:, 0])
+        now, then = stacked[paired], earlier[paired]
+        if len(now) >= FEWEST_PAIRS and (scale := np.sqrt(np.sum(now**2) * np.sum(then**2))):
+            echoes[lag] = np.sum(now * then) / scale
+            errors[lag] = np.sqrt((1 + 2 * echoes[1] ** 2) / min(len(now), np.count_nonzero(now) * 2))
+    deepest = 2 + int(np.argmin((echoes + STANDARD_ERRORS * errors)[2:-1]))
+    depth = -echoes[deepest]
+    beside = echoes[[3] if deepest == 2 else [deepest - 1, deepest + 1]]
+    is_clear = depth > max(LEAST_ECHO, STANDARD_ERRORS * errors[deepest])
+    is_sharp = beside.min() > -depth / 3
+    is_seasonal = (echoes - errors)[2:].max() > 0.7 * depth
+    return deepest if is_clear and is_sharp and not is_seasonal else 0
+
+
+def _less_common_shocks(values: np.ndarray, periods: np.ndarray) -> np.ndarray:
+    """A few periods' shocks to all entities would echo by chance."""
+    by_period = pd.Series(values).groupby(periods)
+    return np.where(by_period.transform("count") > 2, values - by_period.transform("mean"), values)
+
+
+def _ends_blank(rows: _Rows, is_blank: np.ndarray, side: int) -> bool:
+    """Whether a column is blank in the last period, or with a `side` of -1 the first, and mostly filled."""
+    edge = rows.periods.max() if side > 0 else rows.periods.min()
+    return bool(is_blank[rows.periods == edge].mean() > 0.9 and is_blank.mean() < 0.7)
+
+
+def _sums_a_column(rows: _Rows, target: np.ndarray, others: pd.DataFrame, window: int) -> bool:
+    """Whether the target is the sum or mean of a column's latest values, or its change."""
+    columns = others.iloc[:, : 4 * MOST_COLUMNS].to_numpy(float)
+    spans = pd.DataFrame(rows.change(columns, window))
+    spans = spans.loc[:, spans.std() > 0]
+    with np.errstate(all="ignore"):
+        return any((spans.corrwith(pd.Series(own)) > 0.95).any() for own in (rows.change(target), target))
+
+
+def _lags_among(rows: _Rows, target: np.ndarray, others: pd.DataFrame) -> dict[str, int]:
+    lags: dict[str, int] = {}
+    columns = others.to_numpy(float)
+    for lag in range(1, LONGEST_WINDOW + 1):
+        earlier = rows.later(target, -lag)
+        # Where the target stands still, any copy of it would pass for a lag.
+        probed = np.flatnonzero(np.abs(earlier - target) > 0.05 * np.nanstd(target))[:500]
+        if len(probed) >= FEWEST_PAIRS:
+            errors = np.abs(columns[probed] - earlier[probed, None])
+            matches = (errors <= 0.02 * np.median(np.abs(earlier - target)[probed])).mean(axis=0)
+            lags = dict.fromkeys(others.columns[matches > 0.9], lag) | lags
+    return lags
