@@ -4,12 +4,12 @@ from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import cross_val_score
 
-from tuner.data.builtin import BUILTIN_NAMES, describe_builtin, load_builtin
+from tuner.data.builtin import BUILTINS, describe_builtin, load_builtin
 from tuner.errors import InputError
 from tuner.tables.reading import read_table
 
 
-@pytest.mark.parametrize("name", BUILTIN_NAMES)
+@pytest.mark.parametrize("name", BUILTINS)
 def test_tables_are_repeatable_clean_and_labelled(name):
     table = read_table(load_builtin(name))
     assert_frame_equal(table.frame, load_builtin(name))

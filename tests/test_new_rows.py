@@ -6,7 +6,8 @@ import pandas as pd
 import pytest
 
 from tuner.data.assembly import assemble
-from tuner.data.new_rows import RowReader, RowSchema, describe_rows
+from tuner.data.new_rows import RowReader
+from tuner.data.row_schema import RowSchema, describe_rows
 from tuner.data.settings import DataSettings
 from tuner.errors import InputError
 

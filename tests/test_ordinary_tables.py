@@ -6,7 +6,8 @@ import pytest
 from panels import are_apart, failing, firms, memory_score, panel, planned
 
 from tuner.data.assembly import assemble
-from tuner.data.new_rows import RowReader, describe_rows
+from tuner.data.new_rows import RowReader
+from tuner.data.row_schema import describe_rows
 from tuner.data.settings import DataSettings
 from tuner.errors import InputError
 
@@ -47,7 +48,7 @@ def test_new_rows_get_their_period_from_the_same_two_columns(random):
     )
     with pytest.raises(InputError, match="lacks 'Año'"):
         reader.read(frame.drop(columns="Año"))
-    with pytest.raises(InputError, match="time_from: there is no column 'Año'"):
+    with pytest.raises(InputError, match="time_from: the table has no column 'Año'"):
         assemble(assembled.settings, frame.drop(columns="Año"))
 
 

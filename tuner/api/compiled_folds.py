@@ -12,7 +12,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils import check_X_y
 from sklearn.utils.multiclass import check_classification_targets
 
-from tuner.data.splits import Split
+from tuner.data.forward import Split
 from tuner.evaluation.metrics import METRICS, Metric
 from tuner.evaluation.predictions import Predictions
 from tuner.models.families import family_of

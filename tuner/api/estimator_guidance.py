@@ -13,7 +13,7 @@ from sklearn.base import is_classifier, is_regressor
 from tuner.api.compiled_folds import SCORINGS, TWO_CLASS_SCORINGS
 from tuner.api.single_search import Stated
 from tuner.data.dataset import Dataset
-from tuner.data.splits import Split
+from tuner.data.forward import Split
 from tuner.errors import InputError
 from tuner.evaluation.held_out import HeldOut
 from tuner.evaluation.metrics import METRICS

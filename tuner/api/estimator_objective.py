@@ -11,7 +11,7 @@ from sklearn.utils import _safe_indexing, get_tags
 
 from tuner.api.compiled_folds import CompiledFolds
 from tuner.api.scoring import Routed, Scoring
-from tuner.data.splits import Split
+from tuner.data.forward import Split
 from tuner.models.folds import Outputs
 from tuner.models.pipeline import join_outputs
 from tuner.trial import Candidate, Outcome

@@ -9,7 +9,14 @@ from tuner.data.columns import ENTITY_NAMES, PARENT_IDS, UNKNOWN_LAGS, require_r
 from tuner.data.copies import first_of_copies
 from tuner.data.dataset import Dataset, is_constant_per_entity, target_frame
 from tuner.data.dependence import Evidence
-from tuner.data.features import Choice, as_features, choose_features, directions_of, plan_changes, plan_lags
+from tuner.data.features import (
+    ChosenColumns,
+    as_features,
+    choose_features,
+    directions_of,
+    plan_changes,
+    plan_lags,
+)
 from tuner.data.groups import Clusters, find_clusters, find_groups
 from tuner.data.interpolated import find_interpolated
 from tuner.data.levels import kind_of
@@ -110,7 +117,7 @@ def assemble(settings: DataSettings, source: TableSource, folder: Path = Path())
 
 def _choose_columns(
     labeller: Labeller, table: Table, about: pd.DataFrame, is_classes: bool
-) -> tuple[Choice, Clusters]:
+) -> tuple[ChosenColumns, Clusters]:
     """The columns that are features, and those whose rows belong together."""
     settings, roles, frame = labeller.settings, labeller.roles, labeller.frame
     reserved = {settings.target, roles.entity, roles.time, settings.weight}

@@ -49,7 +49,6 @@ BUILTINS = {
         "Simulated data: 12 banks, 2013-2023, four ratios and earnings per share.",
     ),
 }
-BUILTIN_NAMES = tuple(BUILTINS)
 
 
 def load_builtin(name: str) -> pd.DataFrame:

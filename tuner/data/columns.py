@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
-from tuner.data.leaks import COPY, STRONG, Outcome
+from tuner.data.leaks import COPY, STRONG, KnownTarget
 from tuner.data.levels import Levels
 from tuner.errors import InputError, suggest
 from tuner.tables.table import Table
@@ -47,9 +47,9 @@ def unify_case(column: pd.Series) -> pd.Series:
 class ColumnJudge:
     """Judges columns that have the same rows as these fields."""
 
-    target: Outcome | None  # None for an index
-    hindsight: list[Outcome]  # what else is known only later, such as whether the entity ever fails
-    last: Outcome | None  # for a forecast, the target in the features' period
+    target: KnownTarget | None  # None for an index
+    hindsight: list[KnownTarget]  # what else is known only later, such as whether the entity ever fails
+    last: KnownTarget | None  # for a forecast, the target in the features' period
     entities: np.ndarray | None
     periods: np.ndarray | None
 

@@ -4,7 +4,7 @@ import hashlib
 import json
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ from tuner.data.facts import DatasetFacts
 from tuner.data.periods import Periods
 from tuner.data.settings import IndexSettings
 from tuner.data.soundness import SoundnessIndex
+from tuner.results import Task
 
 AT_TARGET = "target/"  # prefixes of an index's indicators in `Dataset.about`
 AT_FEATURES = "last/"
@@ -56,7 +57,7 @@ class Dataset:
         return len(self.features)
 
     @property
-    def task(self) -> Literal["classification", "regression"]:
+    def task(self) -> Task:
         return "regression" if self.classes is None else "classification"
 
     @property

@@ -1,10 +1,9 @@
 """What a dataset is besides its two frames, in a form that is stored as JSON and is light to import."""
 
-from typing import Literal
-
 from pydantic import BaseModel, ConfigDict
 
 from tuner.data.settings import IndexSettings
+from tuner.results import Task
 
 Label = bool | int | float | str
 
@@ -28,7 +27,7 @@ class DatasetFacts(BaseModel):
     base_rate: float | None = None
 
     @property
-    def task(self) -> Literal["classification", "regression"]:
+    def task(self) -> Task:
         return "regression" if self.classes is None else "classification"
 
     @property

@@ -8,7 +8,7 @@ import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
 from tuner.data.columns import ColumnJudge
-from tuner.data.leaks import Outcome
+from tuner.data.leaks import KnownTarget
 from tuner.data.levels import Levels, kind_of
 from tuner.data.settings import DataSettings
 from tuner.errors import InputError, listing, suggest
@@ -17,7 +17,7 @@ SCREENED_ROWS = 50_000
 MOST_IDS = 3
 
 
-class Choice(NamedTuple):
+class ChosenColumns(NamedTuple):
     names: list[str]
     left_out: dict[str, list[str]]  # by reason
     notes: list[str]
@@ -30,7 +30,7 @@ def choose_features(
     is_classes: bool,
     are_listed: bool,
     ruled_out: dict[str, str],
-) -> Choice:
+) -> ChosenColumns:
     """Leave out ids and columns that give the target away. Columns that `are_listed` stay, and are named.
 
     `offered`, `about` and the labels of `hindsight` have the same rows. `ruled_out` has the reason for each
@@ -41,9 +41,9 @@ def choose_features(
         some = about.iloc[rows]
         has_last = "last" in some and some["last"].notna().any()
         return ColumnJudge(
-            Outcome(some["target"], is_classes, _only_grows(some)) if "target" in some else None,
-            [Outcome(label.iloc[rows], True) for label in hindsight],
-            Outcome(some["last"].fillna(some["target"]), is_classes) if has_last else None,
+            KnownTarget(some["target"], is_classes, _only_grows(some)) if "target" in some else None,
+            [KnownTarget(label.iloc[rows], True) for label in hindsight],
+            KnownTarget(some["last"].fillna(some["target"]), is_classes) if has_last else None,
             pd.factorize(some["entity"])[0] if "entity" in some else None,
             pd.factorize(some["period"])[0] if "period" in some else None,
         )
@@ -86,7 +86,7 @@ def choose_features(
             f"Each of these alone ranks the target almost perfectly: {listing(strong)}. "
             "They are kept; list under drop any that is not known at the time of a prediction."
         )
-    return Choice(names, {} if are_listed else dict(reasons), notes)
+    return ChosenColumns(names, {} if are_listed else dict(reasons), notes)
 
 
 def _only_grows(about: pd.DataFrame) -> bool:

@@ -13,7 +13,7 @@ from tuner.data.hidden_ids import find_hidden_id
 from tuner.data.levels import Levels
 from tuner.data.lost_ids import find_blocks
 from tuner.data.near_copies import MOST_ROWS, find_near_copies
-from tuner.data.roles import shortlist
+from tuner.data.roles import role_candidates
 
 Links = tuple[np.ndarray, np.ndarray]  # pairs of rows
 
@@ -41,7 +41,7 @@ def find_clusters(frame: pd.DataFrame, evidence: Evidence, entities: np.ndarray 
     or period, or an id that no one column holds.
     """
     if entities is None:
-        candidates = shortlist(frame, evidence)
+        candidates = role_candidates(frame, evidence)
         columns = [levels.name for levels in candidates if _marks_groups(levels, evidence)]
         if columns or (hidden := find_hidden_id(candidates, evidence)) is None:
             return Clusters(columns)
@@ -51,7 +51,7 @@ def find_clusters(frame: pd.DataFrame, evidence: Evidence, entities: np.ndarray 
     members = Evidence(evidence.features.iloc[first], means)
     parents = [
         levels.name
-        for levels in shortlist(frame.iloc[first], members)
+        for levels in role_candidates(frame.iloc[first], members)
         if levels.kind in ("text", "whole")
         and members.of_target(levels) >= 0.7
         and has_alike_rows(levels, members)

@@ -8,18 +8,17 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
+from tuner.data.columns import require_columns, require_readable
 from tuner.data.periods import FREQUENCIES
-from tuner.errors import InputError, counted, listing, suggest
+from tuner.errors import InputError, counted, listing
 from tuner.tables.outline import fold
 from tuner.tables.spellings import split_period, written_frequencies
 from tuner.tables.table import Table, check_size
 
 
 def require_column(table: Table, name: str, setting: str) -> pd.Series:
-    if name not in table.frame:
-        raise InputError(f"{setting}: there is no column {name!r}. {suggest(name, table.frame.columns)}")
-    if name in table.problems:
-        raise InputError(table.problems[name])
+    require_columns(table, [name], setting)
+    require_readable(table, [name])
     return table.frame[name]
 
 

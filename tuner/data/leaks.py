@@ -24,7 +24,7 @@ STRONG = 0.97  # AUC, or rank correlation
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
+class KnownTarget:
     """A target without blanks, to hold columns of the same rows against."""
 
     values: pd.Series
@@ -44,10 +44,10 @@ class Outcome:
         return ranks(self.values)
 
     @cached_property
-    def _as_usual_or_not(self) -> "Outcome | None":
+    def _as_usual_or_not(self) -> "KnownTarget | None":
         """Whether a number has its commonest value, such as a loss of 0, if many rows have."""
         usual = self._codes == self._counts.argmax()
-        return Outcome(pd.Series(usual), is_classes=True) if usual.mean() >= 0.2 else None
+        return KnownTarget(pd.Series(usual), is_classes=True) if usual.mean() >= 0.2 else None
 
     def is_copied_by(self, column: Levels) -> bool:
         """The same classes under other labels, or the same numbers in other units."""

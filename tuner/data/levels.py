@@ -10,7 +10,7 @@ import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
 from tuner.data.entities import entity_keys
-from tuner.tables.spellings import read_period
+from tuner.tables.spellings import read_either_way
 
 Kind = Literal["text", "whole", "fraction", "date"]
 
@@ -35,7 +35,7 @@ def is_calendar(values: pd.Index) -> bool:
         return not values.empty
     for value in values[np.unique(np.linspace(0, len(values) - 1, PROBED_VALUES).astype(int))]:
         text = str(value).strip().removesuffix(".0")
-        stretch = read_period(text, day_first=True) or read_period(text, day_first=False)
+        stretch = read_either_way(text)
         if stretch is None or stretch.last > LAST_LIKELY_DAY:
             return False
     return True

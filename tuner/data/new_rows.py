@@ -14,15 +14,13 @@ from tuner.data.entities import unify_entities
 from tuner.data.filters import filter_new_rows
 from tuner.data.panel import Panel
 from tuner.data.reshape import relayout
-from tuner.data.row_schema import RowSchema, describe_rows, find_labels
+from tuner.data.row_schema import RowSchema, find_labels
 from tuner.data.settings import DataSettings
 from tuner.data.target import merge_classes
 from tuner.errors import InputError, counted, listing, suggest
 from tuner.tables.ranges import describe, is_far_outside, range_of
 from tuner.tables.reading import Table, TableSource, is_frame, read_table
 from tuner.tables.schema import ColumnSchema, TableSchema
-
-__all__ = ["NewRows", "RowReader", "RowSchema", "describe_rows"]
 
 LEAST_CHANCE = 0.002  # below it, a blank column is no longer put down to the gaps that training also had
 USUAL_GAPS = 0.1  # for an export that does not record them

@@ -77,7 +77,7 @@ def find_roles(frame: pd.DataFrame, settings: DataSettings) -> Roles:
     unused = {*targets, *settings.drop, settings.weight, settings.entity, settings.time}
     features = [name for name in settings.features or frame if name in frame and name not in unused]
     evidence = Evidence(distinct[features], distinct[targets])
-    candidates = shortlist(distinct[[name for name in frame if name not in taken]], evidence)
+    candidates = role_candidates(distinct[[name for name in frame if name not in taken]], evidence)
 
     entity = Levels.of(distinct[settings.entity]) if settings.entity else None
     if settings.entity is None:
@@ -104,7 +104,7 @@ def find_roles(frame: pd.DataFrame, settings: DataSettings) -> Roles:
     return Roles(entity.name, period.name, period.is_readable, is_key, stand_in)
 
 
-def shortlist(frame: pd.DataFrame, evidence: Evidence) -> list[Levels]:
+def role_candidates(frame: pd.DataFrame, evidence: Evidence) -> list[Levels]:
     """The columns that could have a role, in the table's order. Of very many, the likeliest."""
     candidates = [Levels.of(column) for _, column in frame.items() if not is_continuous(column)]
     candidates = [levels for levels in candidates if len(levels) > 1]

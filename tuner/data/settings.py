@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, StrictInt, field_validator, model_validator
 
 from tuner.data.options import Condition, TableOptions
+from tuner.results import Task
 from tuner.tables.options import ReadOptions
 
 Lag = Annotated[StrictInt, Field(ge=0, le=100)]
@@ -70,7 +71,7 @@ class DataSettings(TableOptions):
     base_rate: float | None = Field(default=None, gt=0, lt=1)
     # Each new class, and those that it replaces.
     merge_classes: dict[str, tuple[str | int | bool, ...]] = Field(default_factory=dict)
-    task: Literal["classification", "regression"] | None = None
+    task: Task | None = None
     positive: str | int | bool | None = None  # default: the rarer of two classes
     index: IndexSettings | None = None
     scale_target: bool = False  # score on the target min-max scaled by each fold's training rows

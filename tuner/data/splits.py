@@ -8,8 +8,7 @@ import pandas as pd
 from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils.multiclass import type_of_target
 
-from tuner.data.forward import Split as Split
-from tuner.data.forward import Timeline, known_before
+from tuner.data.forward import Split, Timeline, known_before
 from tuner.data.periods import Periods, parse_periods
 from tuner.errors import InputError
 

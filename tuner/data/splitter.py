@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from tuner.data.dataset import Dataset
-from tuner.data.forward import Timeline, known_before
+from tuner.data.forward import Split, Timeline, known_before
 from tuner.data.periods import Periods
 from tuner.data.settings import SplitKind, SplitSettings
-from tuner.data.splits import Split, deal_entities, holdout_split, splits_by_fold
+from tuner.data.splits import deal_entities, holdout_split, splits_by_fold
 from tuner.errors import InputError, counted, listing
 
 FOLDS = 5

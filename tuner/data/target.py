@@ -1,7 +1,7 @@
 """What kind of target a column is, and its values as floats or as class codes."""
 
 import re
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ from tuner.data.facts import DatasetFacts
 from tuner.data.levels import kind_of
 from tuner.data.settings import DataSettings
 from tuner.errors import InputError, suggest
+from tuner.results import Task
 
 MOST_CLASSES = 100
 MOST_NUMBERED_CLASSES = 10
@@ -24,7 +25,7 @@ def class_text(label: object) -> str:
     return str(int(label)) if isinstance(label, float) and label.is_integer() else str(label)
 
 
-def infer_task(target: pd.Series) -> Literal["classification", "regression"]:
+def infer_task(target: pd.Series) -> Task:
     """Text, two values, or a few whole numbers that are no count, are classes."""
     counts = target.value_counts().sort_index()
     if not is_numeric_dtype(target) or len(counts) <= 2:

@@ -10,10 +10,9 @@ import pandas as pd
 
 from tuner.data.dataset import Dataset, target_frame
 from tuner.data.dependence import marks_local_shocks, moves_with, outcome_columns
-from tuner.data.forward import Timeline
+from tuner.data.forward import Split, Timeline
 from tuner.data.levels import Levels
 from tuner.data.settings import SplitKind, SplitSettings, ValidationSettings
-from tuner.data.splits import Split
 from tuner.data.splitter import FOLDS, Splitter
 from tuner.errors import InputError, counted
 

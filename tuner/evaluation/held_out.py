@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tuner.data.dataset import Dataset
-from tuner.data.splits import Split
+from tuner.data.forward import Split
 from tuner.evaluation.predictions import Predictions
 from tuner.models.folds import Outputs
 from tuner.tables.spellings import MONTHS_IN

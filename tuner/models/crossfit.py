@@ -14,7 +14,7 @@ from tuner.models.prepared import PREPARED, PreparedFolds, Rows, View
 
 if TYPE_CHECKING:
     from tuner.data.dataset import Dataset
-    from tuner.data.splits import Split
+    from tuner.data.forward import Split
 
 MOST_REMEMBERED_BYTES = 100_000_000
 # An evaluator takes folds smaller than this all in one call, which saves more than sharing them would.

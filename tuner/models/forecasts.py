@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tuner.data.dataset import Dataset, Target
-from tuner.data.splits import Split
+from tuner.data.forward import Split
 from tuner.models.folds import Outputs
 
 FEWEST_FOR_ARIMA = 5  # observations; a shorter history gets its last value

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any, Literal, NamedTuple
 
 from tuner.data.dataset import Dataset
-from tuner.data.splits import Split
+from tuner.data.forward import Split
 from tuner.execution.attempts import Attempt
 from tuner.execution.workers import Attempts, Pool
 from tuner.models.crossfit import CrossFitter

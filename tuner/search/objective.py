@@ -4,7 +4,7 @@ from collections.abc import Callable, Generator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 
-from tuner.data.splits import Split
+from tuner.data.forward import Split
 from tuner.evaluation.held_out import HeldOut
 from tuner.evaluation.predictions import Predictions
 from tuner.execution.attempts import Attempt, attempt

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tuner.data.dataset import Dataset
+from tuner.data.forward import Split
 from tuner.data.sampling import thinned
-from tuner.data.splits import Split
 from tuner.data.validation import Validation
 from tuner.evaluation.metrics import Metric
 from tuner.models.family import Family

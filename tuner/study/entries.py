@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tuner.data.splits import Split
+from tuner.data.forward import Split
 from tuner.evaluation.comparison import clearly_better
 from tuner.evaluation.held_out import HeldOut
 from tuner.evaluation.metrics import make_metric

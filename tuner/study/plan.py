@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from tuner.data.assembly import Assembled, assemble
 from tuner.data.builtin import describe_builtin, load_builtin
 from tuner.data.dataset import Dataset
-from tuner.data.new_rows import describe_rows
+from tuner.data.row_schema import describe_rows
 from tuner.data.validation import default_metric, plan_validation
 from tuner.errors import InputError
 from tuner.evaluation.metrics import make_metric

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tuner.data.dataset import Dataset
-from tuner.data.new_rows import RowSchema
+from tuner.data.row_schema import RowSchema
 from tuner.errors import InputError, listing
 from tuner.evaluation.summary import choose_winner
 from tuner.execution.attempts import numerical_work

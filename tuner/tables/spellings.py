@@ -59,9 +59,13 @@ def read_period(text: str, day_first: bool | None = None) -> Stretch | None:
     return Stretch("day", day, day) if day else None
 
 
+def read_either_way(text: str) -> Stretch | None:
+    """The period that `text` names, whichever of day and month comes first."""
+    return read_period(text, day_first=True) or read_period(text, day_first=False)
+
+
 def written_frequency(text: str) -> str | None:
-    """The kind of period that `text` names, whichever of day and month comes first."""
-    stretch = read_period(text, day_first=True) or read_period(text, day_first=False)
+    stretch = read_either_way(text)
     return stretch.frequency if stretch else None
 
 
