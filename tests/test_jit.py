@@ -45,6 +45,7 @@ def test_a_kernel_is_compiled_once_for_each_version_of_its_sources(tmp_path, mon
         assert not kernel.dispatcher.stats.cache_misses  # this process only ever loads it
         return answer, len(announced)
 
+    # These also fail if a new Numba breaks the private ways that `jit` and `compiler` take.
     assert [run_afresh(step) for step in (1, 1, 20)] == [(1, 1), (1, 0), (20, 1)]
 
 

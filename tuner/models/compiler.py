@@ -53,7 +53,7 @@ def _optimise_only(kernel_names: set[str]) -> None:
         return [].copy  # Numba wants a distinct built-in function to know it by, and never calls it
 
     JITCPUCodegen._library_class = Library
-    CPUContext.get_executable = get_executable  # type: ignore[method-assign, assignment]
+    CPUContext.get_executable = get_executable  # type: ignore[method-assign]
 
 
 if __name__ == "__main__":

@@ -22,18 +22,19 @@ SHARED_SOURCES = ("jit.py", "lanes.py", "compiler.py")
 ON_COMPILE: ContextVar[Callable[[], None]] = ContextVar("ON_COMPILE", default=lambda: None)
 # Kernels allocate nothing, and counting references to arrays would cost as much as their arithmetic.
 OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+INNER_OPTIONS: dict[str, Any] = {**OPTIONS, "no_cpython_wrapper": True}
 
 _MODULE_LOCKS: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 
 
 def inner(function: Callable[..., Any]) -> Any:
     """Decorates a function that only kernels call."""
-    return numba.njit(no_cpython_wrapper=True, forceinline=False, **OPTIONS)(function)
+    return numba.njit(forceinline=False, **INNER_OPTIONS)(function)
 
 
 def inlined(function: Callable[..., Any]) -> Any:
     """As `inner`, for one whose code is copied into each caller."""
-    return numba.njit(no_cpython_wrapper=True, forceinline=True, **OPTIONS)(function)
+    return numba.njit(forceinline=True, **INNER_OPTIONS)(function)
 
 
 class Kernel:
@@ -70,9 +71,12 @@ class Kernel:
                 self.dispatcher.compile(self.signature)
 
     def _read_cache(self) -> bool:
-        """Numba's public way would first set up its whole compiler, which takes ten times as long."""
+        """Numba's public way would first set up its whole compiler, which takes ten times as long.
+
+        Should a release of Numba change this private way, `_load` still ends in the public one.
+        """
         dispatcher = self.dispatcher
-        with global_compiler_lock, suppress(AttributeError, OSError):
+        with global_compiler_lock, suppress(AttributeError, TypeError, OSError):
             if compiled := dispatcher._cache._load_overload(self.signature, dispatcher.targetctx):
                 dispatcher.add_overload(compiled)
         return bool(dispatcher.overloads)

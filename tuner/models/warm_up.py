@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
+from importlib import import_module
 
 from tuner.models.pipeline import Model
 
@@ -30,4 +31,5 @@ def warm_up_ahead(model: Model, on_compile: Callable[[], None]) -> None:
             warm_up(model, on_compile)
 
     if model.family.has_kernels:
+        import_module("tuner.models.jit")  # threads that import Numba at once can deadlock
         threading.Thread(target=attempt, daemon=True).start()

@@ -45,7 +45,10 @@ LOG2_E = math.log2(math.e)
 
 @jit.inner
 def gather(dual: Dual, shape: Shape, values: np.ndarray, scales: np.ndarray) -> None:
-    """Make the points from the columns of `values` whose scale is not 0, and empty the cache."""
+    """Make the points from the columns of `values` whose scale is not 0, and empty the cache.
+
+    The origins must rise, through the padding too.
+    """
     singles, integers, points = dual.singles, dual.integers, dual.points
     integers[CLOCK, 0] = 0
     for row in range(padded(shape.all_rows)):
@@ -146,10 +149,11 @@ def add_to_sum(dual: Dual, shape: Shape, start: int, stop: int) -> None:
     """Add each kernel row times its FACTOR to the tiles of SUM that hold `start:stop`. Clear the factors."""
     doubles, integers, queued = dual.doubles, dual.integers, int64(0)
     # A first turn only computes the missing rows, so that they fill whole batches.
-    for is_adding in range(2):
+    for is_adding in (False, True):
         for row in range(shape.rows):
-            integers[QUEUE, queued] = row
-            queued += (doubles[FACTOR, row] != 0) & (is_adding | (integers[SLOT, row] < 0))
+            if doubles[FACTOR, row] != 0 and (is_adding or integers[SLOT, row] < 0):
+                integers[QUEUE, queued] = row
+                queued += 1
             if queued < BATCH and row < shape.rows - 1:
                 continue
             _cache_queue(dual, shape, queued)
