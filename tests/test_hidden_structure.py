@@ -178,3 +178,52 @@ def test_new_rows_carry_ids_and_names_but_no_amounts(random):
     reader = RowReader(describe_rows(planned(frame, features=["r0"])[0]))
     new = frame[:30].assign(loans=random.lognormal(12, 1.5, 30).round(), ticket=range(30))
     assert list(reader.read(new).keys) == ["number", "name", "ticket"]
+
+
+def test_columns_of_pure_noise_do_not_hide_a_panel_without_ids(random):
+    frame = panel(random, 120, 5).sample(frac=1, random_state=0)
+    frame[["n0", "n1"]] = random.normal(size=(600, 2))
+    assembled, validation = planned(frame.drop(columns=["who", "when"]))
+    assert memory_score(assembled.dataset, validation.outer_splits) < 0.15
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [lambda at: f"{1980 + at // 4}-{['I', 'II', 'III', 'IV'][at % 4]}", lambda at: 15 * 10**8 + at**2 + at],
+    ids=["year and word", "time stamp"],
+)
+def test_a_shuffled_series_whose_labels_no_calendar_reads_is_walked_forward(random, spell):
+    frame = pd.DataFrame(random.normal(size=(160, 4)).cumsum(axis=0), columns=[*"abcy"])
+    assert planned(frame.assign(at=frame.index.map(spell)).sample(frac=1, random_state=0))[1].by_period
+
+
+@pytest.mark.parametrize(
+    ("label", "known_after"),
+    [
+        (lambda left, who: np.where(left > 4, "alive", np.where(who % 2, "failed", "merged")), 4),
+        (lambda left, who: np.where(left > 4, 0, who / 7), 4),
+        (lambda left, who: left.clip(max=12), 11),
+    ],
+    ids=["kind of exit", "loss", "countdown"],
+)
+def test_other_labels_of_a_coming_exit_look_ahead_too(random, label, known_after):
+    frame = panel(random, 100, 20, period="quarter")
+    left = random.geometric(0.03, 100)[frame.who - 1] - np.arange(2000) % 20
+    assembled, _ = planned(frame.assign(y=label(left, frame.who))[left > 0], lags=1)
+    assert assembled.dataset.known_after == known_after
+    assert "y" not in assembled.lags
+
+
+def test_a_status_with_blanks_and_the_sign_of_the_target_are_left_out(random):
+    frame = firms(random)
+    status = np.where(frame.y ^ (frame.index < 3), "closed", "open")
+    assert planned(frame.assign(status=pd.Series(status).where(frame.r1 < 0.5)))[0].left_out
+    assert planned(frame.assign(y=frame.pop("r1"), loss=lambda f: 1 * (f.y < 0)))[0].left_out == {
+        CATEGORIES: ["loss"]
+    }
+
+
+def test_an_amount_that_repeats_only_in_the_common_class_is_no_entity(random):
+    label = np.arange(600) < 60
+    amount = np.where(label, random.integers(10**3, 10**6, 600), random.integers(0, 900, 600))
+    assert planned(firms(random, 600).assign(y=label, amount=amount))[0].settings.entity is None

@@ -166,3 +166,9 @@ def test_the_imf_recipe_reads_a_real_export_with_half_of_the_indicators(shared_d
     settings = DataSettings(**imf_recipe() | {"features": present, "index": {"columns": present}})
     features = assemble(settings, shared_data / "exports/imf_fsi_wide.csv").dataset.features
     assert 308.549603472828 in features["LASTL"].tolist()
+
+
+@pytest.mark.parametrize(("others", "is_code"), [(["EU", "01", "A1"], True), (["01", "A1"], False)])
+def test_na_is_one_more_code_beside_codes_of_letters(read, others, is_code):
+    column = pd.DataFrame({"region": ["NA", *others], "x": range(len(others) + 1)})
+    assert read(column.to_csv(index=False)).frame["region"].notna().all() == is_code

@@ -54,6 +54,7 @@ def persistence(groups: np.ndarray, values: np.ndarray, ordered: bool = False) -
     """
     groups, values = _some_groups(groups, values)
     counts = np.bincount(groups)
+    repeated = values[counts[groups] > 1]
     sums, counts = np.bincount(groups, values)[counts > 0], counts[counts > 0]
     repeats = len(values) - len(counts)
     if repeats == 0 or len(counts) < 2 or np.ptp(values) == 0:
@@ -62,9 +63,8 @@ def persistence(groups: np.ndarray, values: np.ndarray, ordered: bool = False) -
     within = max(values @ values - sums @ means, 0.0) / repeats
     share = 1 - within / total
     # Rows of a column that is nearly always the same agree by chance, and so tell less.
-    diversity = 1 - np.mean(values == np.median(values)) ** 2
-    chance = np.sqrt(len(counts) / len(values) / (repeats * diversity))
-    if share < STANDARD_ERRORS * chance:
+    diversity = 1 - np.mean(repeated == np.median(values)) ** 2
+    if share * np.sqrt(repeats * diversity * len(values) / len(counts)) < STANDARD_ERRORS:
         return 0.0
     if ordered:
         precision = 1 / (1 / counts[1:] + 1 / counts[:-1])

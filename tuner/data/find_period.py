@@ -17,6 +17,8 @@ FEW_PERIODS = 120
 MOST_LABELS = 50_000  # more are row ids
 FEWEST_LABELS = 8  # fewer unnumbered labels for each entity are more likely products or scenarios
 FEWEST_FIGURES = 5
+MONTHS = 12
+STAMPS = ((6e8, 2.5e9), (6e11, 2.5e12))  # seconds or milliseconds since 1970, from 1989 to 2049
 YEAR = r"((?:19|20)[0-9]{2})"
 LAST_NUMBER = r"([0-9]+)[^0-9]*$"
 
@@ -65,10 +67,7 @@ def period_without_entity(
     once_each = [levels for levels in candidates if levels.rows_per_level < 1.1 and levels.filled_share > 0.9]
     for levels in sorted(once_each, key=lambda levels: not levels.is_calendar):
         if not levels.is_calendar and not levels.is_evenly_spaced:
-            numbers = (
-                _numbers_in(levels.values) if levels.kind == "text" and len(levels) <= MOST_LABELS else None
-            )
-            if numbers is not None and evidence.is_series_along(np.argsort(numbers[levels.codes])):
+            if (order := _order_of_rows(levels)) is not None and evidence.is_series_along(order):
                 return PeriodColumn(levels.name, False)
             continue
         ordinals = None if levels.kind == "fraction" else _ordinals(levels, settings)
@@ -87,7 +86,7 @@ def is_figure_of_periods(levels: Levels, evidence: Evidence) -> bool:
     """
     if levels.kind != "fraction" or len(levels) < FEWEST_FIGURES:
         return False
-    if np.quantile(levels.counts, 0.1) < max(3, levels.rows_per_level / 3) or not evidence.of_target(levels):
+    if np.quantile(levels.counts, 0.25) < max(3, levels.rows_per_level / 3) or not evidence.of_target(levels):
         return False
     known = levels.codes >= 0
     may_turn = levels.is_evenly_spaced or len(levels) > FEWEST_LABELS
@@ -100,20 +99,34 @@ def ordered_periods(column: pd.Series) -> Periods:
     levels = Levels.of(column)
     if levels.kind == "text":
         if (numbers := _numbers_in(labels)) is not None:
-            codes = numbers.argsort().argsort()[codes]
+            codes = numbers.argsort(kind="stable").argsort()[codes]
     elif levels.kind != "fraction" or levels.is_evenly_spaced:
         codes = levels.codes
     return Periods(codes.astype(np.int64) + 1, "step")
 
 
 def _numbers_in(labels: pd.Index) -> np.ndarray | None:
-    """A number that orders labels such as "wave 3" or "2019 round 2", if each has its own."""
-    years = labels.str.extract(YEAR)[0].astype(float).fillna(0)
-    numbers = labels.str.replace(YEAR, "", regex=True).str.extract(LAST_NUMBER)[0].astype(float)
+    """Numbers that order labels: the last in "wave 3", both in "2019 round 2", the year in "août 2019"."""
+    years = labels.str.extract(YEAR)[0].astype(float)
+    beside_year = labels.str.replace(YEAR, "", regex=True).str.extract(LAST_NUMBER)[0].astype(float)
+    if years.notna().all() and beside_year.isna().all():
+        return years.to_numpy() if years.value_counts().max() <= MONTHS else None
+    numbers = years * (beside_year.max() + 1) + beside_year
     if numbers.isna().any():
-        years, numbers = 0, labels.str.extract(LAST_NUMBER)[0].astype(float)
-    numbers += years * (numbers.max() + 1)
+        numbers = labels.str.extract(LAST_NUMBER)[0].astype(float)
     return numbers.to_numpy() if numbers.notna().all() and numbers.is_unique else None
+
+
+def _order_of_rows(levels: Levels) -> np.ndarray | None:
+    """The order that numbered labels give, or a computer's time stamps."""
+    numbers = None
+    if levels.kind == "text" and len(levels) <= MOST_LABELS:
+        numbers = _numbers_in(levels.values)
+    elif levels.kind == "whole" and any(
+        low < levels.values[0] < levels.values[-1] < high for low, high in STAMPS
+    ):
+        numbers = levels.values.to_numpy()
+    return None if numbers is None else np.argsort(numbers[levels.codes], kind="stable")
 
 
 def _ordinals(levels: Levels, settings: DataSettings, entity: Levels | None = None) -> np.ndarray | None:

@@ -71,12 +71,17 @@ class KnownTarget:
         if not self.is_classes:
             if blank.any() and self._as_usual_or_not and self._as_usual_or_not._is_marked_by(blank):
                 return BLANKS
-            return CATEGORIES if column.kind == "text" and self._is_banded_by(column) else None
+            is_category = column.kind == "text" or len(column) <= 3
+            return CATEGORIES if is_category and self._is_banded_by(column) else None
         if blank.any() and self._is_marked_by(blank):
             return BLANKS
         is_category = column.kind == "text" or (len(column) <= MOST_CODES and not self._is_scale(column))
         if is_category and self._is_reproduced_by(column.codes + 1):
             return CATEGORIES
+        if is_category and 0.5 <= column.filled_share < 1:  # a status that is not always entered
+            filled = KnownTarget(self.values[~blank], is_classes=True)
+            if len(filled._counts) > 1 and filled._is_reproduced_by(column.codes[~blank]):
+                return CATEGORIES
         # One value, such as 0, -999 or "none", may have been written for "does not apply".
         filler = blank | (column.codes == column.counts.argmax())
         may_be_filled = len(column) > MOST_CODES or _commonest_lies_apart(column)
@@ -131,7 +136,7 @@ class KnownTarget:
         if len(borders) < 3 or np.mean(np.diff(fine)[borders] < 0) > MOST_SWAPPED:
             return False
         if self.only_grows:  # any two trends are in one order, but only a copy speeds up with the target
-            return bool(np.corrcoef(*(np.diff(np.diff(v)) > 0 for v in (coarse, fine)))[0, 1] > 0.7)
+            return _speed_up_together(coarse, fine)
         return _bands_touch(fine, borders)
 
     def _table(self, categories: np.ndarray) -> np.ndarray:
@@ -195,6 +200,11 @@ def _few_are_wrong(wrong: int, class_sizes: np.ndarray) -> bool:
     usual, by_guessing = MOST_WRONG_ROWS * class_sizes.sum(), class_sizes.sum() - class_sizes.max()
     of_guessing = max(MOST_WRONG_OF_GUESSING * by_guessing, min(FEW_SLIPS, (by_guessing - 1) // 2))
     return bool(wrong <= min(usual + np.sqrt(usual), of_guessing))
+
+
+def _speed_up_together(one: np.ndarray, other: np.ndarray) -> bool:
+    agreement = np.sign(np.diff(one, 2).round(9)) * np.sign(np.diff(other, 2))
+    return bool(agreement.sum() > 0.75 * np.count_nonzero(agreement))
 
 
 def _bands_touch(ordered: np.ndarray, borders: np.ndarray) -> bool:

@@ -8,12 +8,17 @@ from itertools import pairwise
 import numpy as np
 
 from tuner.data.dependence import Evidence
-from tuner.data.near_copies import JUMP, MOST_ROWS, NEIGHBOURS, Neighbours, nearest, points_of
+from tuner.data.near_copies import JUMP, NEIGHBOURS, Neighbours, points_of
 
 BLOCKS = 25
+MOST_ROWS = 100_000  # in a longer table only runs are sought, among its first rows
+FIRST_ROWS = 10_000
+FEWEST_MEASURES = 2
 LONGEST_STRETCH = 100  # of rows in order, in which one block ends
 FAR_ROWS = 12  # rows this far apart are mostly of different entities
 PROBED_ROWS = 1000
+FEWEST_PROBED = 70
+PROBED_PAIRS = 1_500_000
 SIZES = (1, 2, 3, 5, 8, 12, 18, 27, 40, 60, 90)  # of entities, as ranges of neighbours
 
 
@@ -21,10 +26,12 @@ def find_blocks(evidence: Evidence) -> np.ndarray | None:
     """Each row's block, if small sets of alike rows share their target far more than the rows around do."""
     if len(evidence.features) < NEIGHBOURS:
         return None
-    first = Evidence(evidence.features[:MOST_ROWS], evidence.targets[:MOST_ROWS])
-    if (points := points_of(first.features)) is None:
+    judged = slice(None if len(evidence.features) <= MOST_ROWS else FIRST_ROWS)
+    first = Evidence(evidence.features[judged], evidence.targets[judged])
+    if (points := points_of(first.features, FEWEST_MEASURES)) is None:
         return None
-    probed = Neighbours.of_some(points, PROBED_ROWS, SIZES[-1])
+    points = _without_noise(points)
+    probed = Neighbours.of_some(points, min(PROBED_ROWS, 10 * PROBED_PAIRS // len(points)), SIZES[-1])
     # A panel that is sorted by period has an entity's rows one cross-section apart.
     for stride in dict.fromkeys([1, int(np.bincount(abs(probed.places[:, 0] - probed.rows)).argmax())]):
         if _come_in_runs(points, first.outcomes, probed, stride):
@@ -33,6 +40,22 @@ def find_blocks(evidence: Evidence) -> np.ndarray | None:
         is_shared = any(_is_shared_in_clumps(outcome, probed, size) for outcome in first.outcomes)
         return _regions(points, size) if is_shared else None
     return None
+
+
+def _without_noise(points: np.ndarray) -> np.ndarray:
+    """Leave out the columns in which rows differ as much as any, though they are nearest in all others."""
+    from scipy.spatial.distance import cdist
+
+    rows = np.random.default_rng(0).permutation(len(points))[: min(PROBED_ROWS, PROBED_PAIRS // len(points))]
+    if len(rows) < FEWEST_PROBED:
+        return points
+    distances = cdist(points[rows], points, "sqeuclidean")
+    distances[np.arange(len(rows)), rows] = np.inf
+    kept = []
+    for column in points.T:
+        closest = (distances - (column[rows, None] - column) ** 2).argmin(axis=1)
+        kept.append(_unlikeness(column, rows, closest[:, None]).mean() < 0.8)
+    return points[:, kept] if sum(kept) > FEWEST_MEASURES else points
 
 
 def _unlikeness(values: np.ndarray, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
@@ -65,7 +88,7 @@ def _runs(evidence: Evidence, stride: int) -> np.ndarray:
     """Blocks of consecutive rows, each of which ends at the largest step in a stretch."""
     order = np.argsort(np.arange(len(evidence.features)) % stride, kind="stable")
     steps = sum(np.diff(outcome[order]) ** 2 / outcome.var() for outcome in evidence.outcomes)
-    if (points := points_of(evidence.features)) is not None:
+    if (points := points_of(evidence.features, FEWEST_MEASURES)) is not None:
         steps += (np.diff(points[order], axis=0) ** 2).mean(axis=1)
     stretches = np.array_split(np.arange(len(order) - 1), max(BLOCKS, len(order) // LONGEST_STRETCH))
     ends = [stretch[np.argmax(np.take(steps, stretch))] for stretch in stretches]
@@ -99,11 +122,12 @@ def _is_shared_in_clumps(outcome: np.ndarray, probed: Neighbours, size: int) -> 
 def _regions(points: np.ndarray, size: int) -> np.ndarray:
     """Regions of the features' space, whose borders run between the clumps. The target has no say."""
     from sklearn.cluster import KMeans
+    from sklearn.neighbors import NearestNeighbors
 
-    rows = np.arange(len(points))
-    places, distances = nearest(points, rows, size)
+    distances, places = NearestNeighbors(n_neighbors=size).fit(points).kneighbors()
+    distances = distances.clip(1e-6)
     closeness = np.exp(-2 * (distances / distances[:, :1]) ** 2 + 2)
     for _ in range(3):  # draws each clump together
         pulls = np.einsum("rn,rnc->rc", closeness, points[places])
         points = (points + pulls) / (1 + closeness.sum(axis=1, keepdims=True))
-    return np.asarray(KMeans(min(BLOCKS, len(rows) // (size + 1)), random_state=0).fit_predict(points))
+    return np.asarray(KMeans(min(BLOCKS, len(points) // (size + 1)), random_state=0).fit_predict(points))

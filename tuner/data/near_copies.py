@@ -26,12 +26,12 @@ class Neighbours(NamedTuple):
         return cls(rows, *nearest(points, rows, min(most_neighbours, len(points) // 4)))
 
 
-def points_of(features: pd.DataFrame) -> np.ndarray | None:
+def points_of(features: pd.DataFrame, fewest: int = FEWEST_MEASURES) -> np.ndarray | None:
     """The rows as points, by the normal scores of their measures. None if those are too few."""
     from scipy.special import ndtri
 
     measures = measures_of(features)
-    if len(measures) < FEWEST_MEASURES:
+    if len(measures) < fewest:
         return None
     return np.asarray(ndtri(np.column_stack([ranks(features[name]) for name in measures])))
 

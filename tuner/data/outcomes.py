@@ -165,18 +165,22 @@ class Labeller:
         assert self.periods
         label, ordinals = self.frame[settings.target], self.periods.ordinals
         entities = pd.factorize(self.frame[roles.entity])[0] if roles.entity else np.zeros(len(label), int)
-        is_flag = label.nunique() == 2
+        counts = label.value_counts()
+        # A loss or a kind of exit marks rows as a flag does.
+        is_flag = len(counts) == 2 or (len(counts) > 2 and counts.iloc[0] > counts.sum() / 2)
         if is_flag and not self.known_after:
-            self._look_ahead(find_window(entities, ordinals, label), "marks the periods before an event")
-        if label.nunique() > 1 and (roles.entity or len(pd.unique(ordinals)) > 0.9 * len(label)):
+            flag = (label != counts.index[0]).where(label.notna())
+            self._look_ahead(find_window(entities, ordinals, flag), "marks the periods before an event")
+        has_own_past = roles.entity or len(pd.unique(ordinals)) > 0.9 * len(label)
+        if len(counts) > 1 and has_own_past:
             others = self.frame.drop(columns=settings.target)
             # A horizon says that the target is of its own period, and that the study does the looking ahead.
             reach = find_reach(entities, ordinals, label, others, presume_ahead=not settings.horizon)
             if not self.known_after:
                 self._look_ahead(reach.periods, "moves as a window over later periods does")
             self.unknown_lags = [name for name, lag in reach.lags.items() if lag < self.known_after]
-        if is_flag:
-            self._add_hindsight(label, entities)
+        if is_flag and self.known_after and roles.entity:
+            self._add_hindsight(counts.index[0], entities)
 
     def _look_ahead(self, window: int, sign: str) -> None:
         if window and self.periods:
@@ -186,14 +190,15 @@ class Labeller:
                 f"{counted(window, self.periods.frequency)} later. If not, set known_after."
             )
 
-    def _add_hindsight(self, label: pd.Series, entities: np.ndarray) -> None:
-        settings, roles = self.settings, self.roles
-        if self.known_after and roles.entity:
-            rarer = label.value_counts().index[-1]
-            self.hindsight.append((label == rarer).groupby(entities).transform("any"))
-        if self.known_after and roles.entity and roles.is_key:
-            for lag in range(1, min(self.known_after, MOST_LAGS_SOUGHT + 1)):  # that the user made
-                self.hindsight.append(self.panel.shifted([settings.target], -lag)[settings.target] == rarer)
+    def _add_hindsight(self, usual: object, entities: np.ndarray) -> None:
+        """Whether the entity ever has the event, and lags of the label that the user may have made."""
+        name = self.settings.target
+        labels = [self.frame[name]]
+        if self.roles.is_key and self.roles.time_is_readable:
+            lags = range(1, min(self.known_after, MOST_LAGS_SOUGHT + 1))
+            labels += [self.panel.shifted([name], -lag)[name] for lag in lags]
+        now, *earlier = (label.notna() & (label != usual) for label in labels)
+        self.hindsight += [now.groupby(entities).transform("any"), *earlier]
 
     def _with_keys_and_weights(self, about: pd.DataFrame) -> pd.DataFrame:
         if self.roles.entity:

@@ -52,7 +52,7 @@ def find_reach(
     is_blank = target.isna().to_numpy()
     outcomes = [np.where(is_blank, np.nan, outcome) for outcome in outcome_columns(target.to_frame())]
     window = _window_of(rows, outcomes)
-    is_measure = target.dtype.kind in "if" and target.nunique() > 10
+    is_measure = target.dtype.kind in "if" and target.nunique() > 3
     values = target.to_numpy(float) if is_measure else None
     lags = {} if values is None else _lags_among(rows, values, others)
 
@@ -64,7 +64,18 @@ def find_reach(
     # Next year's value of a column is the same as a target whose lag that column is. A lag starts blank.
     shifts = [lag for name, lag in lags.items() if not _ends_blank(rows, others[name].isna().to_numpy(), -1)]
     shift = min(shifts, default=0)
-    return Reach(max(window, shift if shift > 1 else 0), lags)
+    countdown = 0 if values is None else _countdown(rows, values)
+    return Reach(max(window, countdown, shift if shift > 1 else 0), lags)
+
+
+def _countdown(rows: _Rows, target: np.ndarray) -> int:
+    """The longest wait, if the target is the time left until an event: it falls by a step each period."""
+    changes = rows.change(target)
+    changes = changes[np.abs(changes) > 0]
+    if len(changes) < FEWEST_PAIRS or (step := -np.median(changes)) <= 0:
+        return 0
+    is_steady = np.isclose(-changes, step, rtol=0.05).mean() > 0.9
+    return round((np.nanmax(target) - np.nanmin(target)) / step) + 1 if is_steady else 0
 
 
 def _window_of(rows: _Rows, outcomes: list[np.ndarray]) -> int:

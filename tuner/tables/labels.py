@@ -48,6 +48,7 @@ def _padded_length(texts: pa.Array) -> int | None:
 
 def _are_codes(texts: pa.Array) -> bool:
     """Whether these are upper-case codes, among which NA is one more."""
-    if not pc.all(pc.match_substring_regex(texts, r"^\p{Lu}{2,}$"), min_count=0).as_py():
+    if not pc.all(pc.match_substring_regex(texts, r"^[\p{Lu}\d]{2,}$"), min_count=0).as_py():
         return False
-    return not len(texts) or not set(texts.to_pylist()) <= ANSWERS
+    lettered = texts.filter(pc.match_substring_regex(texts, r"^\p{Lu}+$"))
+    return not len(texts) or not set(lettered.to_pylist()) <= ANSWERS
