@@ -41,6 +41,17 @@ def tuner_command(tmp_path, monkeypatch, capsys):
 
 
 @pytest.fixture(autouse=True)
+def forget_users_modules(tmp_path_factory):
+    """Modules that a test wrote and imported would hide a later test's of the same name."""
+    before = set(sys.modules)
+    yield
+    for name in set(sys.modules) - before:
+        places = str(getattr(sys.modules[name], "__spec__", ""))
+        if str(tmp_path_factory.getbasetemp()) in places:
+            del sys.modules[name]
+
+
+@pytest.fixture(autouse=True)
 def embedded_mlflow():
     """MLflow keeps its address in a global and in this variable, which would send later tests there."""
     yield

@@ -129,3 +129,9 @@ def full_disk(candidate):
 def test_what_is_not_a_trials_fault_is_not_journalled_as_its_failure(objective, raised):
     with Workers(1) as workers, pytest.raises(raised):
         next(workers.evaluator(objective)([Candidate({})]))
+
+
+@pytest.mark.parametrize("jobs", [0, "2", 1.5])
+def test_an_unfit_number_of_jobs_is_refused(jobs):
+    with pytest.raises(InputError, match="whole number of at least 1"):
+        Workers(jobs)

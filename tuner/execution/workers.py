@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from numbers import Integral
 from typing import Any, Protocol
 
 from tuner.errors import InputError
@@ -83,9 +84,9 @@ def count_jobs(jobs: int | None) -> int:
 
     if jobs is None or jobs == -1:
         return cpu_count()
-    if jobs < 1:
-        raise InputError(f"jobs must be at least 1, or -1 for every core; got {jobs}.")
-    return jobs
+    if not isinstance(jobs, Integral) or jobs < 1:
+        raise InputError(f"jobs must be a whole number of at least 1, or -1 for every core; got {jobs!r}.")
+    return int(jobs)
 
 
 def _equip_thread(own: threading.local, processes: Iterator[Process]) -> None:

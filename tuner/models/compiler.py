@@ -13,13 +13,17 @@ from importlib import import_module
 from typing import Any
 
 OPTIMISATION_LEVEL = 2
+KNOWN_RELEASES = [(0, 68)]  # of Numba. Any other compiles in its own way
 
 
 def compile_kernels(module: str) -> None:
+    import numba
+
     from tuner.models.jit import Kernel
 
     kernels = [each for each in vars(import_module(module)).values() if isinstance(each, Kernel)]
-    _optimise_only({kernel.dispatcher.py_func.__qualname__ for kernel in kernels})
+    if numba.version_info.short in KNOWN_RELEASES:
+        _optimise_only({kernel.dispatcher.py_func.__qualname__ for kernel in kernels})
     for kernel in kernels:
         kernel.dispatcher.compile(kernel.signature)
 

@@ -1,5 +1,6 @@
 """A model's outputs for held-out rows, with each distinct fit made once."""
 
+import threading
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -78,7 +79,10 @@ class CrossFitter:
         can_share = any(len(self._tests_beside(split)) > 1 for split in keyed)
         rows = max(len(split.train.positions) for split in keyed)
         if rows >= (FEWEST_ROWS_TO_SHARE if can_share else MOST_ROWS_IN_ONE_CALL):
-            return join_outputs([self._by_evaluator(request, split) for split in keyed])
+            # Threads that all began with the same split would wait while one of them prepared it.
+            order = np.random.default_rng(threading.get_native_id()).permutation(len(keyed))
+            answers = {at: self._by_evaluator(request, keyed[at]) for at in order}
+            return join_outputs([answers[at] for at in sorted(answers)])
         outputs = self._evaluate(request, [(train, (test,)) for train, test in keyed])
         return outputs or join_outputs([self._by_estimator(request, split) for split in keyed])
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
-from numbers import Integral
+from numbers import Integral, Real
 from time import perf_counter
 
 from tuner.errors import Halted, InputError, TunerError
@@ -35,8 +35,8 @@ class Budget:
     def __post_init__(self) -> None:
         if self.trials is not None and not (isinstance(self.trials, Integral) and self.trials >= 1):
             raise InputError(f"trials must be a whole number of at least 1; got {self.trials!r}.")
-        if self.seconds is not None and not self.seconds > 0:
-            raise InputError(f"seconds must be above 0; got {self.seconds!r}.")
+        if self.seconds is not None and not (isinstance(self.seconds, Real) and self.seconds > 0):
+            raise InputError(f"seconds must be a number above 0; got {self.seconds!r}.")
 
     def spent(self, trials: Sequence[Trial]) -> Ending | None:
         """Read from the trials alone, so that a replay stops where the first run did."""
