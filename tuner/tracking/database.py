@@ -1,5 +1,6 @@
 """MLflow's databases: the store's own is made and upgraded, and anyone else's is never migrated."""
 
+import gc
 import os
 import re
 import shutil
@@ -52,6 +53,8 @@ def ensure_database(path: Path) -> None:
 
 
 def _make_database(folder: Path) -> Path:
+    """Runs in a process of its own."""
+    gc.disable()  # it is short-lived, and collecting would take a fifth of its time
     silence_mlflow()
     from mlflow import MlflowClient
 
