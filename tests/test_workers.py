@@ -133,5 +133,5 @@ def test_what_is_not_a_trials_fault_is_not_journalled_as_its_failure(objective, 
 
 @pytest.mark.parametrize("jobs", [0, "2", 1.5])
 def test_an_unfit_number_of_jobs_is_refused(jobs):
-    with pytest.raises(InputError, match="whole number of at least 1"):
+    with pytest.raises(tuner.InputError, match="whole number of at least 1"):
         Workers(jobs)
