@@ -10,13 +10,13 @@ from typing import Any
 
 from tuner.api.study_result import Folder, StudyResult
 from tuner.errors import InputError, TunerError
-from tuner.execution.sources import find_modules_in
+from tuner.execution.sources import files_of, find_modules_in
 from tuner.store.layout import Store
 from tuner.study.plan import plan_study
 from tuner.study.progress import Progress, Standing
 from tuner.study.progress_bar import in_notebook, progress_bar
 from tuner.study.runner import run_study
-from tuner.study.schema import load_study
+from tuner.study.schema import Study, load_study
 
 
 class HeldWarnings(Progress):
@@ -85,7 +85,7 @@ def run(
         raise InputError(f'set must be a mapping, such as {{"search.trials": 100}}; got {set!r}.')
     overrides = {**(set or {}), **({"mlflow.nested": True} if nested else {})}
     loaded = load_study(study if isinstance(study, Mapping) else Path(study), overrides.items())
-    if not isinstance(study, Mapping):
+    if not isinstance(study, Mapping) and _names_a_module_beside_it(loaded):
         find_modules_in(loaded.folder)
     plan = plan_study(loaded, Path(data) if isinstance(data, PathLike) else data)
     if progress is None:
@@ -113,3 +113,13 @@ def load(study: str, *, store: Folder | None = None) -> StudyResult:
         By default `./mlruns`.
     """
     return StudyResult(Store.at(store).find(study))
+
+
+def _names_a_module_beside_it(study: Study) -> bool:
+    """Only then is the caller's import path changed."""
+    settings = study.settings
+    named = [settings.validation.metric, *(settings.baselines or ())]
+    if settings.search != "auto":
+        named += [name for search in settings.search for name in (search.model, search.optimizer)]
+    modules = (name.partition(":")[0] for name in named if isinstance(name, str) and ":" in name)
+    return any(any(files_of(module, study.folder)) for module in modules)

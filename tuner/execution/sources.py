@@ -38,7 +38,7 @@ def sources_of(module: ModuleType) -> list[Path]:
         package = ".".join(source.parent.relative_to(root).parts)
         for name in _imported_by(source, package):
             if not is_library or name.split(".")[0] == top:
-                found += [each for each in _files_of(name, root) if each not in found]
+                found += [each for each in files_of(name, root) if each not in found]
         if sum(each.stat().st_size for each in found) > ENOUGH_SOURCE:
             break
     return found
@@ -55,9 +55,9 @@ def _imported_by(source: Path, package: str) -> Iterator[str]:
                 yield from (f"{parent}.{alias.name}" for alias in node.names)
 
 
-def _files_of(name: str, root: Path) -> Iterator[Path]:
+def files_of(name: str, root: Path) -> Iterator[Path]:
     """Those of a module and of the packages above it."""
     place = root
     for part in name.split("."):
         place /= part
-        yield from filter(Path.is_file, (place / "__init__.py", place.with_suffix(".py")))
+        yield from filter(Path.is_file, (place / "__init__.py", Path(f"{place}.py")))
