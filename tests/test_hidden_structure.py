@@ -32,6 +32,7 @@ def test_numbered_waves_that_growth_gives_away_are_walked_forward(random, spell)
     frame, wave = loans(random)
     assembled, validation = planned(frame.assign(w=[spell(at) for at in wave]))
     assert "w" not in assembled.dataset.names
+    assert assembled.dataset.groups is None
     assert all(wave[train].max() < wave[test].min() for train, test in validation.outer_splits)
 
 

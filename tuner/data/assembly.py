@@ -135,10 +135,11 @@ def _choose_columns(
     clusters = Clusters([])
     if settings.entity is not False:
         others = [name for name in frame if name not in reserved and name not in (settings.features or ())]
-        entities = pd.factorize(about["entity"])[0] if "entity" in about else None
-        clusters = find_clusters(
-            used[others], Evidence(used[offered], target_frame(about, is_classes)), entities
+        entities, periods = (
+            pd.factorize(about[key])[0] if key in about else None for key in ("entity", "period")
         )
+        evidence = Evidence(used[offered], target_frame(about, is_classes))
+        clusters = find_clusters(used[others], evidence, entities, periods)
     hindsight = [label.loc[about.index] for label in labeller.hindsight]
     ruled_out = {name: PARENT_IDS for name in clusters.columns if kind_of(used[name]) != "fraction"}
     ruled_out |= dict.fromkeys(labeller.unknown_lags, UNKNOWN_LAGS)

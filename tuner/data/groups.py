@@ -33,7 +33,9 @@ class Clusters(NamedTuple):
         return shared if self.hidden_id is None else shared.join(self.hidden_id)
 
 
-def find_clusters(frame: pd.DataFrame, evidence: Evidence, entities: np.ndarray | None) -> Clusters:
+def find_clusters(
+    frame: pd.DataFrame, evidence: Evidence, entities: np.ndarray | None, periods: np.ndarray | None
+) -> Clusters:
     """The columns of `frame`, other than the entity, whose rows belong together.
 
     With an entity, that is a parent whose members share their target, such as the bank of a branch.
@@ -42,7 +44,10 @@ def find_clusters(frame: pd.DataFrame, evidence: Evidence, entities: np.ndarray 
     """
     if entities is None:
         candidates = role_candidates(frame, evidence)
-        columns = [levels.name for levels in candidates if _marks_groups(levels, evidence)]
+        marking = [levels for levels in candidates if _marks_groups(levels, evidence)]
+        if periods is not None:  # the folds keep those apart already
+            marking = [levels for levels in marking if not levels.is_constant_within(periods, 0.02)]
+        columns = [levels.name for levels in marking]
         if columns or (hidden := find_hidden_id(candidates, evidence)) is None:
             return Clusters(columns)
         return Clusters([], pd.Series(hidden.codes, frame.index, name=hidden.name).where(hidden.codes >= 0))

@@ -8,7 +8,10 @@ import pandas as pd
 from tuner.data.dependence import MOST_COLUMNS, MOST_ROWS, outcome_columns
 
 LONGEST_WINDOW = 24
-LEAST_ECHO = 0.08  # a window's is 0.5, and less with noise on top or when it is cut into classes
+# A window's echo is 0.5, and less with noise on top or when it is cut into classes.
+PLAIN_ECHO = 0.33
+FAINT_ECHO = 0.08
+NOISE_ECHO = 0.4  # changes that the very next period reverses so much are of values that do not overlap
 STANDARD_ERRORS = 3.3
 FEWEST_PAIRS = 30
 
@@ -83,23 +86,43 @@ def _window_of(rows: _Rows, outcomes: list[np.ndarray]) -> int:
 
     Persistence that fades leaves no echo. A cycle's is broad, and a season's returns with the same sign.
     """
-    bends = [_less_common_shocks(rows.change(rows.change(outcome)), rows.periods) for outcome in outcomes]
-    stacked = np.column_stack(bends)
+    changes = [rows.change(outcome) for outcome in outcomes]
+    echoes, errors = _echoes(rows, changes)
+    if echoes[1] < -NOISE_ECHO:
+        return 0
+    # Where what the window sums is itself persistent, only the changes' changes echo clearly.
+    bends = [rows.change(change) for change in changes]
+    return _sharp_echo(echoes, errors, PLAIN_ECHO) or _sharp_echo(*_echoes(rows, bends), FAINT_ECHO)
+
+
+def _sharp_echo(echoes: np.ndarray, errors: np.ndarray, least: float) -> int:
+    """The lag at which alone the values are reversed; 0 if there is none."""
+    lag = 2 + int(np.argmin((echoes + STANDARD_ERRORS * errors)[2:-1]))
+    depth = -echoes[lag]
+    beside = min(0, echoes[lag + 1], echoes[lag - 1] if lag > 2 else 0)
+    is_clear = depth > max(least if lag > 2 else PLAIN_ECHO, STANDARD_ERRORS * errors[lag])
+    is_sharp = -beside < depth / 3
+    is_seasonal = (echoes - 1.5 * errors)[2:].max() > 0.7 * depth
+    return lag if is_clear and is_sharp and not is_seasonal else 0
+
+
+def _echoes(rows: _Rows, columns: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """The autocorrelation at each lag, and its standard error."""
     echoes, errors = np.zeros(LONGEST_WINDOW + 2), np.full(LONGEST_WINDOW + 2, np.inf)
+    periods = pd.factorize(rows.periods)[0]
+    values = np.column_stack([_less_common_shocks(column, rows.periods) for column in columns])
     for lag in range(1, len(echoes)):
-        earlier = rows.later(stacked, -lag)
-        paired = np.isfinite(stacked[:, 0] + earlier[:, 0])
-        now, then = stacked[paired], earlier[paired]
+        earlier = rows.later(values, -lag)
+        paired = np.isfinite(values[:, 0] + earlier[:, 0])
+        now, then = values[paired], earlier[paired]
         if len(now) >= FEWEST_PAIRS and (scale := np.sqrt(np.sum(now**2) * np.sum(then**2))):
-            echoes[lag] = np.sum(now * then) / scale
-            errors[lag] = np.sqrt((1 + 2 * echoes[1] ** 2) / min(len(now), np.count_nonzero(now) * 2))
-    deepest = 2 + int(np.argmin((echoes + STANDARD_ERRORS * errors)[2:-1]))
-    depth = -echoes[deepest]
-    beside = echoes[[3] if deepest == 2 else [deepest - 1, deepest + 1]]
-    is_clear = depth > max(LEAST_ECHO, STANDARD_ERRORS * errors[deepest])
-    is_sharp = beside.min() > -depth / 3
-    is_seasonal = (echoes - errors)[2:].max() > 0.7 * depth
-    return deepest if is_clear and is_sharp and not is_seasonal else 0
+            products = (now * then).sum(axis=1) / scale
+            echoes[lag] = products.sum()
+            # Entities that answer the same shocks are no independent evidence.
+            by_period = np.linalg.norm(np.bincount(periods[paired], products - products.mean()))
+            by_row = np.sqrt((1 + 2 * echoes[1] ** 2) / len(now))
+            errors[lag] = max(by_row, by_period)
+    return echoes, errors
 
 
 def _less_common_shocks(values: np.ndarray, periods: np.ndarray) -> np.ndarray:
