@@ -13,12 +13,13 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import print_row, run_tuner
+from common import print_row
 from cpu_time import tuner_cpu_seconds
 from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn.metrics import r2_score, roc_auc_score
 
 import tuner
+from tuner.study.starter import write_starter
 
 # name: (rows, features, has classes)
 SHAPES = {"wide": (200, 5000, True), "regression": (20_000, 40, False), "long": (300_000, 40, True)}
@@ -46,8 +47,8 @@ def measure(name, jobs):
     train, test, truth = frame[:rows], frame[rows:].drop(columns="y"), frame.y[rows:]
     with tempfile.TemporaryDirectory() as folder:
         train.to_parquet(Path(folder) / "table.parquet", index=False)
-        *_, printed = run_tuner("init", "table.parquet", "--target", "y", cwd=folder)
-        forecast = re.search(r"will take about (.*?)\.", " ".join(printed.split()))[1]
+        notes = write_starter(Path(folder) / "table.parquet", Path(folder) / "table.toml", {"target": "y"})
+        forecast = re.search(r"will take about (.*?)\.", notes[-1])[1]
         started = time.perf_counter()
         cpu_seconds = tuner_cpu_seconds("run", "table.toml", "--jobs", jobs, "--store", "store", cwd=folder)
         seconds = time.perf_counter() - started

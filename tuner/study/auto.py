@@ -11,7 +11,7 @@ from typing import Any
 from tuner.data.dataset import Dataset
 from tuner.errors import InputError, listing
 from tuner.models.families import FAMILIES
-from tuner.study.costs import Rates, Shape, cpu_seconds_within
+from tuner.study.costs import SECONDS_A_ROW, Rates, Shape, cpu_seconds_within
 from tuner.study.portfolio import Offer, offers_for
 from tuner.study.schema import SearchSettings
 from tuner.study.spaces import STARTS, space_table
@@ -88,16 +88,20 @@ def auto_study(dataset: Dataset, cores: int = 1, seconds: float | None = None) -
     offers, notes = _usable(offers_for(shape), dataset)
     searches = [_Sized(o, shape.screened(o.fixed.get("screen")), _count_starts(o, dataset)) for o in offers]
 
+    for_result = SECONDS_A_ROW * shape.rows
     if seconds is not None:
         budget = cpu_seconds_within(seconds, cores)
     else:
-        budget = USUAL_BUDGET if _seconds(searches, shape, None) <= USUAL_BUDGET else LARGE_BUDGET
+        budget = (
+            USUAL_BUDGET if for_result + _seconds(searches, shape, None) <= USUAL_BUDGET else LARGE_BUDGET
+        )
+    budget -= for_result
     search_rows = _cut_to(budget, searches, shape)
     spent = _seconds(searches, shape, search_rows)
     if seconds is not None:
         _add_trials(budget - spent, searches, [MOST_TRIALS] * len(searches), search_rows)
-    else:
-        _add_usual_trials(budget - spent, spent, searches, search_rows)
+    elif search_rows is None:  # else a trial that the blend took would cost far more than its search
+        _add_usual_trials(budget - spent, spent, searches)
 
     if dropped := [offer.model for offer in offers if all(offer is not s.offer for s in searches)]:
         notes.append(f"Left out to save time: {listing(dropped)}. `tuner init --seconds` can allow more.")
@@ -105,7 +109,8 @@ def auto_study(dataset: Dataset, cores: int = 1, seconds: float | None = None) -
         notes.append("The table is wide, so each model keeps the columns that do best in its training rows.")
     baselines = [*BASELINES, "last-value"] if has_a_past(dataset) else list(BASELINES)
     settings = [search.settings() for search in searches]
-    return AutoStudy(settings, baselines, search_rows, notes, _seconds(searches, shape, search_rows))
+    expected = for_result + _seconds(searches, shape, search_rows)
+    return AutoStudy(settings, baselines, search_rows, notes, expected)
 
 
 def has_a_past(dataset: Dataset) -> bool:
@@ -162,14 +167,14 @@ def _cut_to(budget: float, searches: list[_Sized], shape: Shape) -> int | None:
         searches[:] = [search for search in searches if search.starts]
 
 
-def _add_usual_trials(left: float, spent: float, searches: list[_Sized], search_rows: int | None) -> None:
+def _add_usual_trials(left: float, spent: float, searches: list[_Sized]) -> None:
     """A search for pairs may take all that is left. The others add less, and get less."""
     pairing = [search for search in searches if search.offer.pair_rates]
-    _add_trials(left, pairing, [search.offer.trials for search in pairing], search_rows)
-    left -= sum(search.further * search.seconds_a_trial(search_rows) for search in pairing)
+    _add_trials(left, pairing, [search.offer.trials for search in pairing], None)
+    left -= sum(search.further * search.seconds_a_trial(None) for search in pairing)
     others = [search for search in searches if not search.offer.pair_rates]
     spare = min(left, max(USUAL_SHARE_OF_TRIALS * spent, LEAST_FOR_TRIALS))
-    _add_trials(spare, others, [search.offer.trials for search in others], search_rows)
+    _add_trials(spare, others, [search.offer.trials for search in others], None)
 
 
 def _add_trials(budget: float, searches: list[_Sized], wanted: list[int], search_rows: int | None) -> None:

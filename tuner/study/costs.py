@@ -15,6 +15,7 @@ from tuner.models.categories import MOST_LEVELS
 
 START_UP = 4.0  # seconds of imports and tracking
 SECONDS_A_TRIAL = 0.02  # over all folds, besides its fits: scoring, the journal and MLflow
+SECONDS_A_ROW = 6e-5  # for the result: every entry's scores, intervals and stored predictions
 USE_OF_A_FURTHER_CORE = 0.7
 MOST_USEFUL_CORES = 8
 # How many fits a candidate takes in five nested folds, and on what share of the rows.

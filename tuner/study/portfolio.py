@@ -7,6 +7,7 @@ from tuner.study.costs import Rates, Shape
 
 WIDE_TABLE = 300  # columns, beyond which each fold screens them
 LONG_TABLE = 3000  # rows
+VERY_LONG_TABLE = 100_000
 MOST_ROWS_FOR_A_PROCESS = 1000  # a Gaussian process keeps them all, so more would be slow to predict
 ROWS_FOR_A_SCREENED_COLUMN = 10  # a longer table can tell more columns apart
 LANDMARKS = 400
@@ -42,6 +43,10 @@ LIGHTGBM = Offer(
 LONG_LIGHTGBM = replace(
     LIGHTGBM, space="lightgbm-long", rates=Rates(40_000, 2500, 10, 0.7, further_class=0.7), screen=200
 )
+# Half as many trees, with steps twice as long. So many rows leave little noise for short steps to even out.
+VERY_LONG_LIGHTGBM = replace(LONG_LIGHTGBM, rates=Rates(20_000, 1300, 6, 0.4, further_class=0.7)).with_fixed(
+    n_estimators=125, learning_rate=0.12
+)
 LINEAR = Offer("linear", "linear-blend", Rates(1000, 30, 1, 0.2, 0.5, final_fit=1), screen=1000, trials=6)
 EXTRA_TREES = Offer(
     "extra-trees", "extra-trees", Rates(row=22, cell=0.6, further_class=0.2), screen=200, trials=2
@@ -57,12 +62,12 @@ def offers_for(shape: Shape) -> list[Offer]:
     """The searches that suit this shape. The first is the last to be given up for time."""
     boosting, forest = LIGHTGBM, EXTRA_TREES
     if shape.evidence >= LONG_TABLE:
-        boosting = LONG_LIGHTGBM
+        boosting = LONG_LIGHTGBM if shape.evidence < VERY_LONG_TABLE else VERY_LONG_LIGHTGBM
         forest = replace(forest, most_starts=1).with_fixed(min_samples_leaf=shape.evidence // MOST_LEAVES)
     if shape.is_sample:
         offers = _for_rare_events(boosting, forest)
     else:
-        offers = [boosting, LINEAR, forest, _svm_for(shape), *_smooth_models_for(shape), TREE]
+        offers = [boosting, LINEAR, forest, _svm_for(shape), *_smooth_models_for(shape), _tree_for(shape)]
     return [_screened(offer, shape) for offer in offers]
 
 
@@ -90,6 +95,11 @@ def _svm_for(shape: Shape) -> Offer:
         return SVM.with_fixed(landmarks=LANDMARKS)
     thousands = shape.rows / 1000  # the exact kernel's cost grows with the square of the rows
     return replace(SVM, rates=Rates(200, row=6 * thousands, cell=0.06 * thousands, final_fit=4))
+
+
+def _tree_for(shape: Shape) -> Offer:
+    """The tree that is tested is scikit-learn's, which sorts the rows again at every node."""
+    return TREE if shape.rows < LONG_TABLE else replace(TREE, rates=replace(TREE.rates, final_fit=5))
 
 
 def _screened(offer: Offer, shape: Shape) -> Offer:
