@@ -228,3 +228,23 @@ def test_an_amount_that_repeats_only_in_the_common_class_is_no_entity(random):
     label = np.arange(600) < 60
     amount = np.where(label, random.integers(10**3, 10**6, 600), random.integers(0, 900, 600))
     assert planned(firms(random, 600).assign(y=label, amount=amount))[0].settings.entity is None
+
+
+def test_a_series_gets_no_blocks():
+    for seed in range(4):
+        walks = np.random.default_rng(seed).normal(size=(160, 5)).cumsum(axis=0)
+        frame = pd.DataFrame(walks, columns=[*"abcdy"]).assign(step=range(160))
+        assert planned(frame)[0].dataset.groups is None
+
+
+def test_a_quarters_growth_beside_daily_dates_keeps_quarters_apart(random):
+    frame, wave = loans(random, 24)
+    days = pd.Timestamp("2010-01-01") + pd.to_timedelta(91 * wave + random.integers(0, 91, len(wave)), "D")
+    assert are_apart(wave, planned(frame.assign(issued=days))[1].outer_splits)
+
+
+def test_years_with_several_figures_each_are_no_ids(random):
+    frame = panel(random, 30, 30)[["who", "when", "r0", "y"]]
+    frame[["growth", "inflation", "rate"]] = random.normal(size=(30, 3))[frame.when - 1995]
+    settings = planned(frame)[0].settings
+    assert (settings.entity, settings.time) == ("who", "when")

@@ -91,6 +91,7 @@ def assemble(settings: DataSettings, source: TableSource, folder: Path = Path())
         pd.factorize(about["entity"], sort=True)[0] if "entity" in about else None,
         clusters.of(labeller.frame).loc[about.index],
         near=settings.entity is not False,
+        is_series="period" in about and about["period"].nunique() > 0.9 * len(about),
     )
     about = about if groups.codes is None else about.assign(group=groups.codes)
     periods = labeller.periods

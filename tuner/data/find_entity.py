@@ -1,5 +1,7 @@
 """Which column names the entity: one that is unique with the period, or whose rows are alike."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from tuner.data.dependence import Evidence, pairs_in
@@ -82,8 +84,8 @@ def is_id_like_years(levels: Levels, evidence: Evidence) -> bool:
     """Whether numbers such as 2001, 2002 and 2003 are ids: the features stay with them, in no order."""
     if not levels.is_number or levels.values[-1] >= 10_000 or len(levels) < 5:
         return False
-    features = evidence.of_features(levels)
-    return bool(np.mean((features >= 0.6) & (features < 1 - 1e-9)) >= 0.4)
+    varies_within = evidence.of_features(replace(levels, kind="text")) < 1 - 1e-9  # unlike a year's growth
+    return bool(np.mean((evidence.of_features(levels) >= 0.6) & varies_within) >= 0.4)
 
 
 def has_alike_rows(levels: Levels, evidence: Evidence) -> bool:

@@ -45,9 +45,9 @@ def find_clusters(
     if entities is None:
         candidates = role_candidates(frame, evidence)
         marking = [levels for levels in candidates if _marks_groups(levels, evidence)]
-        if periods is not None:  # the folds keep those apart already
-            marking = [levels for levels in marking if not levels.is_constant_within(periods, 0.02)]
-        columns = [levels.name for levels in marking]
+        columns = [
+            levels.name for levels in marking if periods is None or not _is_one_a_period(levels, periods)
+        ]
         if columns or (hidden := find_hidden_id(candidates, evidence)) is None:
             return Clusters(columns)
         return Clusters([], pd.Series(hidden.codes, frame.index, name=hidden.name).where(hidden.codes >= 0))
@@ -72,10 +72,18 @@ def _marks_groups(levels: Levels, evidence: Evidence) -> bool:
     return (is_id and has_alike_rows(levels, evidence)) or is_figure_of_periods(levels, evidence)
 
 
+def _is_one_a_period(levels: Levels, periods: np.ndarray) -> bool:
+    """The folds keep such values apart already. A quarter's growth beside daily dates is not one."""
+    return len(levels) > periods.max() / 2 and levels.is_constant_within(periods, 0.02)
+
+
 def find_groups(
-    evidence: Evidence, entities: np.ndarray | None, clusters: pd.DataFrame, near: bool
+    evidence: Evidence, entities: np.ndarray | None, clusters: pd.DataFrame, near: bool, is_series: bool
 ) -> Groups:
-    """Join entities, `clusters`, rows with identical features and, with `near`, nearly identical ones."""
+    """Join entities, `clusters`, rows with identical features and, with `near`, nearly identical ones.
+
+    The neighbouring rows of a series are alike too, but are no entities that have lost their ids.
+    """
     codes = start = np.arange(len(evidence.features)) if entities is None else entities
     notes = []
 
@@ -98,7 +106,7 @@ def find_groups(
         numbers = evidence.features.select_dtypes("number")
         centres = numbers if codes is start and entities is None else numbers.groupby(codes).mean()
         units = Evidence(centres, evidence.targets.iloc[first])
-        if entities is None and (blocks := find_blocks(units)) is not None:
+        if entities is None and not is_series and (blocks := find_blocks(units)) is not None:
             note = (
                 "Small sets of alike rows share their target, as in a panel that has lost its ids, so "
                 "blocks of alike rows stay in one fold. If the rows are independent, set entity = false."
