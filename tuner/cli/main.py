@@ -141,6 +141,7 @@ def console_script() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if sys.argv[1:2] == ["run"]:
         _stop_soon_after_a_signal()
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # each fit has one thread, so more only slow the start
     gc.set_threshold(200_000)  # imports and trials make many objects and little garbage
     status = main()
     if status == INTERRUPTED:
