@@ -56,6 +56,14 @@ def test_with_an_entity_and_no_horizon_no_split_shares_an_entity(frame, kind, ti
     assert all(set(dataset.entities[train]).isdisjoint(dataset.entities[test]) for train, test in splits)
 
 
+def test_a_number_that_looks_ahead_gets_its_gap_and_keeps_entities_apart_too():
+    data = {"target": "eps", "entity": "bank", "time": "year", "known_after": 2}
+    dataset, splits = all_splits(earnings(20, range(2000, 2020)), data)
+    for train, test in splits:
+        assert set(dataset.entities[train]).isdisjoint(dataset.entities[test])
+        assert dataset.periods.ordinals[train].max() + 2 <= dataset.periods.ordinals[test].min()
+
+
 @given(
     panels(), st.integers(1, 2), st.sampled_from([{}, {"kind": "forward", "folds": 2}, {"kind": "holdout"}])
 )

@@ -217,7 +217,9 @@ def _splitter(dataset: Dataset, settings: SplitSettings, kind: SplitKind, seed: 
     elif dataset.has_several_entities:
         # A label that looks ahead is shared by neighbouring rows, which only the gap keeps apart.
         gap_keeps_apart = dataset.gap > 0 and (splitter.by_period or not dataset.known_after)
-        separates = not gap_keeps_apart
+        # A number's window may only have been presumed, and a model would learn each entity's level.
+        is_numeric_window = dataset.task == "regression" and not dataset.horizon
+        separates = is_numeric_window or not gap_keeps_apart
     else:
         separates = dataset.entities is None and _has_copies_to_part(dataset, splitter.by_period)
     return replace(splitter, separates_entities=separates)
