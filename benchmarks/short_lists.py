@@ -80,7 +80,7 @@ def greedy(train, test, sizes):
         chosen.append(min(losses, key=losses.get))
         if size in sizes:
             kept = np.isin(preparer.source_, chosen)
-            predicted = LogisticRegression(C=GREEDY_C).fit(seen[:, kept], y).predict(unseen[:, kept])
+            predicted = LogisticRegression(alpha=1 / GREEDY_C).fit(seen[:, kept], y).predict(unseen[:, kept])
             found[size] = list(features.columns[chosen]), balanced_accuracy_score(test["y"], predicted)
     return found
 

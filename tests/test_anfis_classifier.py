@@ -30,7 +30,7 @@ def test_it_learns_what_a_logistic_regression_cannot_and_falls_back_to_one():
     assert model.score(X[300:], y[300:]) > 0.8
     assert log_loss(y[300:], model.predict_proba(X[300:])) < 0.45
     tilted = np.where(X["roa"] + np.random.default_rng(1).normal(size=600) > 0, "failed", "ok")
-    stiff, logistic = ANFISClassifier(epochs=1, ridge=1e9), LogisticRegression(C=1e6)
+    stiff, logistic = ANFISClassifier(epochs=1, ridge=1e9), LogisticRegression(alpha=1e-6)
     np.testing.assert_allclose(*(m.fit(X, tilted).predict_proba(X) for m in (stiff, logistic)), atol=1e-3)
 
 

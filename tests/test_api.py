@@ -120,10 +120,10 @@ def test_search_cv_takes_any_pipeline_with_groups_and_objects_as_choices():
     frame = loans().dropna()
     encode = make_column_transformer((OneHotEncoder(), ["region"]), remainder="passthrough")
     pipeline = make_pipeline(encode, StandardScaler(), LogisticRegression())
-    space = {"standardscaler": [StandardScaler(), "passthrough"], "logisticregression__C": [1e-6, 1]}
+    space = {"standardscaler": [StandardScaler(), "passthrough"], "logisticregression__alpha": [1e6, 1]}
     search = tuner.SearchCV(pipeline, space, optimizer="tpe", cv=GroupKFold(3))
     search.fit(frame.drop(columns="failed"), frame["failed"], groups=np.arange(len(frame)) % 6)
-    assert (search.best_params_["logisticregression__C"], search.n_splits_) == (1, 3)
+    assert (search.best_params_["logisticregression__alpha"], search.n_splits_) == (1, 3)
     assert search.predict_proba(frame.drop(columns="failed")).shape == (len(frame), 2)
 
 

@@ -23,7 +23,7 @@ def test_two_classes_agree_with_a_logistic_regression_on_the_margin(weighted):
     margin = random.normal(size=4000)
     truth = (random.uniform(size=4000) < expit(2 * margin - 2)).astype(int)
     weights = random.uniform(0.2, 5, 4000) if weighted else None
-    reference = LogisticRegression(C=1e9).fit(margin[:, None], truth, weights)
+    reference = LogisticRegression(alpha=1e-9).fit(margin[:, None], truth, weights)
     ours = calibrated(two_columns(expit(5 * margin / 2)), truth, weights)
     assert ours == pytest.approx(reference.predict_proba(margin[:, None]), abs=0.01)
 

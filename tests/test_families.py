@@ -179,8 +179,8 @@ def test_signed_models_are_scikit_learns_where_those_apply():
     np.testing.assert_allclose(ours.predict(X), theirs.predict(X), atol=1e-4)
     assert 0 < np.count_nonzero(ours.coef_ > 1e-9) < 7
     codes = (y > 0).astype(int)
-    theirs = LogisticRegression(C=0.5, solver="newton-cholesky", tol=1e-10).fit(X, codes, weights)
-    ours = SignedLogistic(np.sign(theirs.coef_[0]), 0.5).fit(X, codes, weights)
+    theirs = LogisticRegression(alpha=2, solver="newton-cholesky", tol=1e-10).fit(X, codes, weights)
+    ours = SignedLogistic(np.sign(theirs.coef_[0]), 2).fit(X, codes, weights)
     np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-6)
 
 

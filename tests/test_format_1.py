@@ -5,12 +5,18 @@ import shutil
 from pathlib import Path
 
 import mlflow
+import numpy as np
 import pandas as pd
 import pytest
 from durability import assert_mirrored, simulated_table
+from sklearn.base import clone
 from tables import earnings, loans
 
 import tuner
+from tuner.models.family import Setup
+from tuner.models.folds import Training
+from tuner.models.linear.family import LINEAR
+from tuner.serving.files import load_model
 from tuner.store.layout import Store
 from tuner.tracking.mirror import catch_up
 
@@ -36,7 +42,7 @@ def assert_answers(found, expected):
 @pytest.mark.parametrize(
     ("study", "search"),
     [
-        *(("loans", name) for name in ("pso-svm", "pso-tree", "tpe-ann", "tpe-forest", "linear", "boosting")),
+        *(("loans", name) for name in ("pso-svm", "pso-tree", "tpe-ann", "tpe-forest", "linear")),
         ("eps", "tpe-anfis"),
         ("eps", "linear"),
     ],
@@ -50,6 +56,32 @@ def test_a_stored_entry_predicts_the_same_labels_and_numbers(store, study, searc
     )
     expected = answers_of_0_1_0(study, search)
     assert_answers(found, expected.drop(columns="target_period", errors="ignore"))
+
+
+@pytest.mark.filterwarnings("ignore:No row has a value")
+def test_stored_boosting_is_refitted_with_the_same_labels(store):
+    """Its scores differ a little, as scikit-learn 1.10 grows these trees otherwise than 1.9 did."""
+    found = tuner.load("loans", store=store).predict(NEW_ROWS["loans"], "boosting")
+    expected = answers_of_0_1_0("loans", "boosting")
+    pd.testing.assert_frame_equal(found[list(expected)], expected, check_dtype=False, atol=0.05)
+
+
+@pytest.mark.parametrize("name", ["forest", "scaled-tree", "boosting", "linear", "users-boosting"])
+def test_a_model_saved_with_scikit_learn_1_9_predicts_the_same(tuner_command, name):
+    folder, trust = SAMPLES / "fitted-1" / name, ["--trust"] if name.startswith("users") else []
+    printed = tuner_command("predict", folder, folder.with_name("rows.csv"), *trust).out
+    assert_answers(pd.read_csv(io.StringIO(printed)), pd.read_csv(folder / "answers.csv"))
+    clone(load_model(folder, trust=True).fitted.members[0])  # which asks for every parameter of today
+
+
+@pytest.mark.parametrize(("penalty", "zeros"), [("l1", True), ("l2", False), ("none", False)])
+def test_a_stored_penalty_is_translated(penalty, zeros):
+    params = LINEAR.from_format_1({"penalty": penalty, "C": 0.05, "n_jobs": 1})
+    del params["rare_categories"]
+    X = np.random.default_rng(0).normal(size=(200, 5))
+    training = Training(X, (X[:, 0] + X[::-1, 1] > 0) * 1, np.arange(5))
+    fitted = LINEAR.fit(params, training, Setup("classification", seed=0))
+    assert ((fitted.coef_ == 0).any(), fitted.alpha) == (zeros, 0 if penalty == "none" else 20)
 
 
 @pytest.mark.parametrize(

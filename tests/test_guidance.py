@@ -179,7 +179,7 @@ def test_the_error_is_scikit_learns_log_loss_after_platt_scaling(name, share):
     weights = np.random.default_rng(1).uniform(0.5, 2, len(truth))
     by_class = {"balanced_accuracy": 1 / np.bincount(truth, weights), "cost": np.array([1, 20])}
     counted = weights * by_class.get(name, np.ones(2))[truth]
-    platt = LogisticRegression(C=1e9, tol=1e-8).fit(margins[:, None], truth, counted / counted.mean())
+    platt = LogisticRegression(alpha=1e-9, tol=1e-8).fit(margins[:, None], truth, counted / counted.mean())
     constant = np.full(len(truth), np.average(truth, weights=counted))
     expected = log_loss(truth, platt.predict_proba(margins[:, None]), sample_weight=counted)
     expected /= log_loss(truth, constant, sample_weight=counted)

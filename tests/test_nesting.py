@@ -184,7 +184,7 @@ def test_estimator_objects_local_classes_and_scorers_run_and_export(tuner_comman
     searches = [
         {
             "model": make_pipeline(StandardScaler(), LogisticRegression()),
-            "space": {"logisticregression__C": [0.1, 1]},
+            "space": {"logisticregression__alpha": [0.1, 1]},
         },
         {"model": Sharp, "space": {"C": [0.1, 1]}},
     ]

@@ -123,7 +123,7 @@ def test_it_logs_to_a_store_and_leaves_nothing_under_autolog(tmp_path, monkeypat
     import mlflow
 
     pipeline = make_pipeline(StandardScaler(), LogisticRegression())
-    space = {"standardscaler": [StandardScaler(), "passthrough"], "logisticregression__C": [0.1, 1]}
+    space = {"standardscaler": [StandardScaler(), "passthrough"], "logisticregression__alpha": [0.1, 1]}
     search = tuner.SearchCV(pipeline, space, cv=2, scoring="roc_auc", store=tmp_path / "store", name="cv")
     uri = f"sqlite:///{tmp_path / 'users.db'}"
     monkeypatch.setenv("MLFLOW_TRACKING_URI", uri)

@@ -64,9 +64,9 @@ def by_name():
 def test_a_pipeline_gives_what_it_gives_outside_a_study(make, columns):
     dataset, ((train, test), *_) = firms(200, 2), nested_splits(200)[0]
     weights, target = 1.0 + np.arange(200) % 3, dataset.about["target"].to_numpy()
-    dataset, params = dataset.reweighted(weights), {"logisticregression__C": 0.2}
+    dataset, params = dataset.reweighted(weights), {"logisticregression__alpha": 0.2}
     family = cloudpickle.loads(cloudpickle.dumps(find_family(make(), "classification")))
-    assert "logisticregression__C" in family.parameter_names("classification")
+    assert "logisticregression__alpha" in family.parameter_names("classification")
     fitter = CrossFitter(Model(family, 0, [0, 1]), dataset)
     found = fitter.held_out(params, np.isin(dataset.names, columns), [(train, test)])
 

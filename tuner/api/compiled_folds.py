@@ -49,7 +49,7 @@ class CompiledFolds:
     @classmethod
     def if_possible(
         cls, estimator: Any, X: Any, y: Any, splits: Sequence[Split], scoring: Any, names: Sequence[str]
-    ) -> "CompiledFolds | None":
+    ) -> CompiledFolds | None:
         """`names` are the parameters that are tuned."""
         steps = estimator.steps if type(estimator) is Pipeline else [(None, estimator)]
         *scalers, model = (step for _, step in steps)
@@ -65,7 +65,7 @@ class CompiledFolds:
                 classes, y = np.unique(y, return_inverse=True)
             y = y.astype(np.float64 if classes is None else np.int64)
             folds = [_scaled_fold(scalers, X, y, split) for split in splits]
-        except (ValueError, TypeError):  # not plain numbers: the estimator decides what that means
+        except ValueError, TypeError:  # not plain numbers: the estimator decides what that means
             return None
         kind: type = type(model)
         metric, family = _metric_for(scoring, classes), family_of(kind)

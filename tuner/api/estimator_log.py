@@ -38,5 +38,5 @@ def _as_stored(trial: Trial) -> Trial:
 def _plain(value: Any) -> Any:
     try:
         return json.loads(json.dumps(value, allow_nan=False))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return repr(value)

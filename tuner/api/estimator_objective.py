@@ -40,7 +40,7 @@ class EstimatorObjective:
     scoring: Scoring
     routed: Routed
     compiled: CompiledFolds | None
-    guidance: "EstimatorGuidance | None"
+    guidance: EstimatorGuidance | None
     # scikit-learn keeps its settings by thread, and the workers need the caller's.
     config: dict[str, Any] = field(default_factory=get_config)
 

@@ -67,11 +67,11 @@ class MinimizeResult:
         return self._run.ending
 
     @cached_property
-    def trials(self) -> "pd.DataFrame":
+    def trials(self) -> pd.DataFrame:
         return trials_frame(self._version)
 
     @cached_property
-    def front(self) -> "pd.DataFrame":
+    def front(self) -> pd.DataFrame:
         return self.trials.iloc[[trial.number for trial in self._front]]
 
     def __repr__(self) -> str:

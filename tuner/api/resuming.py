@@ -81,7 +81,7 @@ class _Check:
             [again] = self._outcomes(trial, 1)
             if again.error is not None:
                 return None
-            if not all(map(_is_close, _numbers(again), _numbers(trial.outcome))):
+            if not all(map(_is_close, _numbers(again), _numbers(trial.outcome), strict=False)):
                 fresh = self._outcomes(trial, NOISY_CALLS)
                 if self._reads_the_same(earlier_marks) and _is_within_noise(trial.outcome, fresh):
                     return "the function is noisy, and the value that was checked is within its noise"

@@ -39,10 +39,10 @@ RECIPES = ("plain", "guided")
 def _delegated(method: str) -> Any:
     """A method of the refitted estimator, on the selected columns."""
 
-    def exists(search: "SearchCV") -> bool:
+    def exists(search: SearchCV) -> bool:
         return bool(search.refit) and hasattr(getattr(search, "best_estimator_", search.estimator), method)
 
-    def call(self: "SearchCV", X: Any) -> Any:
+    def call(self: SearchCV, X: Any) -> Any:
         selected = self._selected(X)
         return getattr(self.best_estimator_, method)(selected)
 

@@ -41,7 +41,7 @@ class StudyResult:
         self,
         version: Version,
         families: Mapping[str, Family] | None = None,
-        metric: "UsersMetric | None" = None,
+        metric: UsersMetric | None = None,
     ) -> None:
         self._result = version.result()
         self._version = replace(version, pinned=self._result)
@@ -142,7 +142,7 @@ class StudyResult:
             return table.set_axis(data.index[table.index])
         return table
 
-    def evaluate(self, data: Any, search: str | None = None) -> "Evaluation":
+    def evaluate(self, data: Any, search: str | None = None) -> Evaluation:
         """Score a model on new outcomes without refitting, as `tuner evaluate` does.
 
         Parameters
@@ -161,7 +161,7 @@ class StudyResult:
 
         return evaluate(self._model(search, None), _as_source(data), users_metric=self._metric)
 
-    def compare(self, *others: "StudyResult") -> "Comparison":
+    def compare(self, *others: StudyResult) -> Comparison:
         """Rank the entries of this and any other studies that share its folds."""
         from tuner.report.comparing import compare
 

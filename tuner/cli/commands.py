@@ -146,7 +146,7 @@ def evaluate(arguments: Namespace) -> None:
         print_evaluation(evaluation)
 
 
-def _load_export(arguments: Namespace) -> "ExportedModel":
+def _load_export(arguments: Namespace) -> ExportedModel:
     from tuner.serving.files import load_model
 
     if arguments.trust:
@@ -154,7 +154,7 @@ def _load_export(arguments: Namespace) -> "ExportedModel":
     return load_model(arguments.export, arguments.trust)
 
 
-def _reading_overrides(model: "ExportedModel", settings: list[str]) -> dict[str, Any]:
+def _reading_overrides(model: ExportedModel, settings: list[str]) -> dict[str, Any]:
     """The `[data]` keys that `--set` changes. A key within a table, such as events.path, keeps the rest."""
     if not settings:
         return {}

@@ -83,7 +83,7 @@ def _print_config(entry: Entry) -> None:
         print(f"  and {len(entry.rules) - RULES_SHOWN:,} more rules, which `tuner export` writes")
 
 
-def print_comparison(comparison: "Comparison") -> None:
+def print_comparison(comparison: Comparison) -> None:
     _say(comparison.verdict, *comparison.notes)
     print_table(tables.ranking_table(comparison))
     if comparison.pairs:

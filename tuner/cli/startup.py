@@ -27,7 +27,7 @@ def import_scikit_learn() -> None:
 
 
 class _StandIn(ModuleType):
-    def __getattr__(self, name: str) -> "_Member":
+    def __getattr__(self, name: str) -> _Member:
         if name.startswith("__"):
             raise AttributeError(name)
         return _Member(self.__name__, name)

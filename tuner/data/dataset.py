@@ -73,7 +73,7 @@ class Dataset:
     def weights(self) -> np.ndarray | None:
         return self.about["weight"].to_numpy(float) if "weight" in self.about else None
 
-    def reweighted(self, weights: np.ndarray | None) -> "Dataset":
+    def reweighted(self, weights: np.ndarray | None) -> Dataset:
         """The same rows with these weights, one for each row, in place of their own."""
         if weights is self.weights:
             return self
@@ -116,7 +116,7 @@ class Dataset:
             return False
         return is_constant_per_entity(self.about)
 
-    def with_features(self, names: list[str]) -> "Dataset":
+    def with_features(self, names: list[str]) -> Dataset:
         if names == self.names:
             return self
         directions = {name: sign for name, sign in self.directions.items() if name in names}
@@ -157,7 +157,7 @@ class Dataset:
         return DatasetFacts(**{name: getattr(self, name) for name in DatasetFacts.model_fields})
 
     @classmethod
-    def restore(cls, features: pd.DataFrame, about: pd.DataFrame, facts: DatasetFacts) -> "Dataset":
+    def restore(cls, features: pd.DataFrame, about: pd.DataFrame, facts: DatasetFacts) -> Dataset:
         return cls(features, about, **dict(facts))
 
     @cached_property

@@ -44,7 +44,7 @@ class KnownTarget:
         return ranks(self.values)
 
     @cached_property
-    def _as_usual_or_not(self) -> "KnownTarget | None":
+    def _as_usual_or_not(self) -> KnownTarget | None:
         """Whether a number has its commonest value, such as a loss of 0, if many rows have."""
         usual = self._codes == self._counts.argmax()
         return KnownTarget(pd.Series(usual), is_classes=True) if usual.mean() >= 0.2 else None

@@ -21,7 +21,7 @@ class Neighbours(NamedTuple):
     distances: np.ndarray
 
     @classmethod
-    def of_some(cls, points: np.ndarray, most_rows: int, most_neighbours: int) -> "Neighbours":
+    def of_some(cls, points: np.ndarray, most_rows: int, most_neighbours: int) -> Neighbours:
         rows = np.random.default_rng(0).permutation(len(points))[:most_rows]
         return cls(rows, *nearest(points, rows, min(most_neighbours, len(points) // 4)))
 

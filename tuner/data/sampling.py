@@ -124,7 +124,7 @@ def _pilot_risk(
     ranks = np.column_stack([gaussian_ranks(column, pilot) for column in numbers])
     separation = np.abs(ranks[is_positive].mean(axis=0) - ranks[~is_positive].mean(axis=0))
     used = np.argsort(-separation, kind="stable")[:PILOT_FEATURES]
-    model = LogisticRegression(C=0.1, class_weight="balanced").fit(ranks[:, used], is_positive)
+    model = LogisticRegression(alpha=10, class_weight="balanced").fit(ranks[:, used], is_positive)
     margin = np.full(len(negatives), model.intercept_[0])
     for position, slope in zip(used, model.coef_[0], strict=True):
         margin += slope * gaussian_ranks(numbers[position], negatives)

@@ -28,7 +28,7 @@ class Predictions:
     def __len__(self) -> int:
         return len(self.truth)
 
-    def take(self, rows: np.ndarray | slice) -> "Predictions":
+    def take(self, rows: np.ndarray | slice) -> Predictions:
         columns = {name: getattr(self, name) for name in PER_ROW}
         taken = {name: column[rows] for name, column in columns.items() if column is not None}
         return replace(self, **taken)
@@ -58,7 +58,7 @@ class Predictions:
         n = self.n_classes
         return np.bincount(self.truth * n + self.prediction, minlength=n * n).reshape(n, n)
 
-    def at_base_rate(self) -> "Predictions":
+    def at_base_rate(self) -> Predictions:
         """With each class weighted up to its true share, which is what probabilities and costs are about."""
         is_positive = self.truth == self.positive
         if self.base_rate is None or is_positive.all() or not is_positive.any():

@@ -24,7 +24,7 @@ class Ranking:
     firsts: np.ndarray  # each block's first level
 
     @classmethod
-    def of(cls, held_out: Predictions, totals: Totals, code: int, blocks: np.ndarray | None) -> "Ranking":
+    def of(cls, held_out: Predictions, totals: Totals, code: int, blocks: np.ndarray | None) -> Ranking:
         """Rank the rows for class `code`, within each of `blocks` or else all together."""
         order = held_out.highest_first(code)
         starts_block = np.zeros(len(order), dtype=bool)

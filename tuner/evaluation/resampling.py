@@ -51,7 +51,7 @@ class Replicates:
     def value(self) -> float:
         return float(self.repeats.mean())
 
-    def __sub__(self, other: "Replicates") -> "Replicates":
+    def __sub__(self, other: Replicates) -> Replicates:
         pairs = zip(self.left_out, other.left_out, strict=True)
         return Replicates(self.repeats - other.repeats, [mine - theirs for mine, theirs in pairs])
 
@@ -64,7 +64,7 @@ class Grouping:
     count: int
     lags: int = 0  # how many of the following groups a group's errors reach into
 
-    def at_most(self, count: int) -> "Grouping":
+    def at_most(self, count: int) -> Grouping:
         if self.count <= count:
             return self
         return replace(self, groups=[groups % count for groups in self.groups], count=count)
@@ -78,9 +78,7 @@ class Resampling:
     overlap: float  # held-out rows over the rows of one training set
 
     @classmethod
-    def of(
-        cls, dataset: "Dataset", rows: Sequence[np.ndarray], overlap: float, by_period: bool
-    ) -> "Resampling":
+    def of(cls, dataset: Dataset, rows: Sequence[np.ndarray], overlap: float, by_period: bool) -> Resampling:
         """`rows` holds each repeat's held-out rows, as positions in the dataset."""
         ends, every_row = np.cumsum([len(each) for each in rows])[:-1], np.concatenate(rows)
         together = every_row if dataset.groups is None else dataset.groups[every_row]  # entities, or copies

@@ -52,7 +52,7 @@ class Cluster:
             self.jobs = sum(self._client.nthreads().values())
             self._opened = stack.pop_all()
 
-    def __enter__(self) -> "Cluster":
+    def __enter__(self) -> Cluster:
         return self
 
     def __exit__(self, *error: object) -> None:

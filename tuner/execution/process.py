@@ -49,7 +49,7 @@ class Process:
         try:
             _send(child.stdin, request)
             reply = pickle.load(child.stdout)
-        except (OSError, ValueError, EOFError, pickle.UnpicklingError):
+        except OSError, ValueError, EOFError, pickle.UnpicklingError:
             status = child.wait()
             cause = _cause_of_death(status)
             raise WorkerCrashed(f"the worker process died ({cause})", status == KILLED) from None

@@ -2,12 +2,11 @@
 
 from collections.abc import Callable
 from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
-from typing import Any, TypeVar
+from typing import Any
 
 from tuner.execution.attempts import limit_this_thread
 
 SECONDS_BETWEEN_TICKS = 0.2
-Value = TypeVar("Value")
 
 
 class Tasks:
@@ -17,13 +16,13 @@ class Tasks:
         self._threads = ThreadPoolExecutor(at_once, "tuner-task", limit_this_thread)
         self._added: list[Future[Any]] = []
 
-    def __enter__(self) -> "Tasks":
+    def __enter__(self) -> Tasks:
         return self
 
     def __exit__(self, *error: object) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
 
-    def add(self, task: Callable[..., Value], *arguments: Any) -> Future[Value]:
+    def add[Value](self, task: Callable[..., Value], *arguments: Any) -> Future[Value]:
         self._added.append(self._threads.submit(task, *arguments))
         return self._added[-1]
 

@@ -13,7 +13,7 @@ from tuner.execution.attempts import Attempt, InOtherProcess, attempt, describe,
 from tuner.execution.process import Process, WorkerCrashed
 from tuner.trial import Candidate, Outcome
 
-Attempts = Generator[Attempt, None, None]
+Attempts = Generator[Attempt]
 
 
 class Pool(Protocol):
@@ -42,7 +42,7 @@ class Workers:
             self.jobs, "tuner-worker", _equip_thread, (self._own, iter(self._processes))
         )
 
-    def __enter__(self) -> "Workers":
+    def __enter__(self) -> Workers:
         return self
 
     def __exit__(self, *error: object) -> None:
@@ -62,10 +62,10 @@ class Workers:
 
     def evaluator(
         self, objective: Callable[[Candidate], Outcome], isolated: bool = False
-    ) -> Callable[[Sequence[Candidate]], Generator[Outcome, None, None]]:
+    ) -> Callable[[Sequence[Candidate]], Generator[Outcome]]:
         """What the search loop calls: every candidate gets an outcome, whatever goes wrong."""
 
-        def evaluate(candidates: Sequence[Candidate]) -> Generator[Outcome, None, None]:
+        def evaluate(candidates: Sequence[Candidate]) -> Generator[Outcome]:
             for attempted in self.attempts(objective, candidates, isolated):
                 yield attempted.outcome()
 

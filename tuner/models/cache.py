@@ -4,9 +4,8 @@ import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
-T = TypeVar("T")
 ENTRY_BYTES = 1000  # what a key and its bookkeeping take, roughly
 
 
@@ -26,7 +25,7 @@ class Cache:
         self._entries: OrderedDict[Hashable, _Entry] = OrderedDict()
         self._lock = threading.Lock()
 
-    def get(self, key: Hashable, make: Callable[[], T], size: Callable[[T], int]) -> T:
+    def get[T](self, key: Hashable, make: Callable[[], T], size: Callable[[T], int]) -> T:
         """The value for `key`. Other threads that want it wait while one makes it."""
         with self._lock:
             entry = self._entries.get(key) or self._entries.setdefault(key, _Entry())

@@ -19,7 +19,7 @@ class Text(NamedTuple):
     distinct: list[object]  # some of which may not occur
 
     @classmethod
-    def of(cls, column: pd.Series) -> "Text":
+    def of(cls, column: pd.Series) -> Text:
         if isinstance(values := column.array, pd.Categorical):
             return cls(values.codes, values.categories.tolist())
         codes, distinct = pd.factorize(column)

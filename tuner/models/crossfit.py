@@ -53,7 +53,7 @@ class CrossFitter:
         all of their test rows, and the outputs are remembered for a while. Results never depend on it.
     """
 
-    def __init__(self, model: Model, dataset: "Dataset", shared: Sequence["Split"] = ()) -> None:
+    def __init__(self, model: Model, dataset: Dataset, shared: Sequence[Split] = ()) -> None:
         self._model, self._dataset, self._shared = model, dataset, shared
         self._folds = PreparedFolds(dataset)
         self._remembered = Cache(MOST_REMEMBERED_BYTES)
@@ -67,7 +67,7 @@ class CrossFitter:
         return CrossFitter, (self._model, self._dataset, self._shared)
 
     def held_out(
-        self, params: Mapping[str, Any], mask: np.ndarray | None, splits: Sequence["Split"]
+        self, params: Mapping[str, Any], mask: np.ndarray | None, splits: Sequence[Split]
     ) -> Outputs:
         """Outputs for the splits' test rows, end to end, by the family's evaluator where that applies.
 
@@ -86,11 +86,11 @@ class CrossFitter:
         outputs = self._evaluate(request, [(train, (test,)) for train, test in keyed])
         return outputs or join_outputs([self._by_estimator(request, split) for split in keyed])
 
-    def tested(self, params: Mapping[str, Any], mask: np.ndarray | None, split: "Split") -> Outputs:
+    def tested(self, params: Mapping[str, Any], mask: np.ndarray | None, split: Split) -> Outputs:
         """Outputs for one split's test rows, from the estimator that `Model.fit` would give."""
         return self._by_estimator(self._request(params, mask), self._with_keys(split))
 
-    def _with_keys(self, split: "Split") -> _Split:
+    def _with_keys(self, split: Split) -> _Split:
         """Each array is hashed once. `Rows` keeps it alive, so its id stays its own."""
         for positions in split:
             if id(positions) not in self._keyed:

@@ -170,26 +170,26 @@ class Family:
 
     # Reading a fitted pipeline
 
-    def rules(self, pipeline: "Pipeline", target: str, classes: Sequence[Any] | None = None) -> list[str]:
+    def rules(self, pipeline: Pipeline, target: str, classes: Sequence[Any] | None = None) -> list[str]:
         """The model in words, in the columns' own names and units. Empty for a model that has no rules.
 
         `classes` gives the labels in code order. Without it they are the last step's `classes_`.
         """
         return []
 
-    def coefficients(self, pipeline: "Pipeline") -> list[Coefficient]:
+    def coefficients(self, pipeline: Pipeline) -> list[Coefficient]:
         """A linear model's terms, the most important first. Empty for any other model."""
         return []
 
-    def memberships(self, pipeline: "Pipeline", points: int) -> dict[str, "MembershipCurves"]:
+    def memberships(self, pipeline: Pipeline, points: int) -> dict[str, MembershipCurves]:
         """A fuzzy model's sets by feature, in the features' own units. Empty for any other model."""
         return {}
 
-    def chosen_feature(self, pipeline: "Pipeline") -> str | None:
+    def chosen_feature(self, pipeline: Pipeline) -> str | None:
         """The one feature that it picked, for a family that picks one."""
         return None
 
-    def extra_files(self, pipeline: "Pipeline", target: str) -> dict[str, str]:
+    def extra_files(self, pipeline: Pipeline, target: str) -> dict[str, str]:
         """Text files for an export, by name. An InputError says why one cannot be written."""
         return {}
 

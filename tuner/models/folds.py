@@ -36,7 +36,7 @@ class Outputs(NamedTuple):
     prediction: np.ndarray  # int64 class codes, or float64
     scores: np.ndarray | None = None  # classes only: float64, rows by classes, each row summing to 1
 
-    def take(self, rows: np.ndarray | slice) -> "Outputs":
+    def take(self, rows: np.ndarray | slice) -> Outputs:
         return Outputs(self.prediction[rows], None if self.scores is None else self.scores[rows])
 
 

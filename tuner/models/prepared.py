@@ -31,7 +31,7 @@ class Rows(NamedTuple):
     key: bytes
 
     @classmethod
-    def of(cls, positions: np.ndarray) -> "Rows":
+    def of(cls, positions: np.ndarray) -> Rows:
         return cls(positions, hashlib.sha256(np.ascontiguousarray(positions, np.int64).data).digest())
 
 
@@ -43,7 +43,7 @@ class View(NamedTuple):
 
 
 class PreparedFolds:
-    def __init__(self, dataset: "Dataset") -> None:
+    def __init__(self, dataset: Dataset) -> None:
         self._dataset = dataset
         if id(dataset) not in _TOKENS:
             _TOKENS.setdefault(id(dataset), next(_NEXT_TOKEN))

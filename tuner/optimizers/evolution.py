@@ -52,7 +52,7 @@ class Cmaes:
             self._restarts += 1
             self._run = self._begin(None)
 
-    def _begin(self, start: np.ndarray | None) -> "_Run":
+    def _begin(self, start: np.ndarray | None) -> _Run:
         size = self._options.popsize or 4 + math.floor(3 * math.log(self._space.n_axes))
         size *= 2 ** min(self._restarts, MOST_DOUBLINGS)
         if start is not None:

@@ -38,7 +38,7 @@ class SamplerOptions(Options):
     def arguments(self) -> dict[str, Any]:
         return {name: value for name, value in self if name != "batch" and value is not None}
 
-    def open(self, space: Space, seed: int, objectives: int) -> "CubeStudy":
+    def open(self, space: Space, seed: int, objectives: int) -> CubeStudy:
         from tuner.optimizers.optuna_study import CubeStudy, make_sampler
 
         mask_axes = space.n_mask_axes if self.proposes_masks else 0

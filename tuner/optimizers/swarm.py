@@ -76,7 +76,7 @@ class ParticleSwarm:
         social = self._options.social * self._random.uniform(size=self._shape)
         self._flight.move(self._options.inertia_after(self._told), cognitive, social)
 
-    def _scattered(self) -> "Flight":
+    def _scattered(self) -> Flight:
         from tuner.optimizers.pyswarms_backend import Flight
 
         position = self._random.uniform(size=self._shape)

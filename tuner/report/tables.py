@@ -35,7 +35,7 @@ class TextTable(NamedTuple):
     rows: list[list[str]]
 
     @classmethod
-    def of(cls, title: str, rows: Sequence[dict[str, str]]) -> "TextTable":
+    def of(cls, title: str, rows: Sequence[dict[str, str]]) -> TextTable:
         """From cells by column. A column that is empty all the way down is left out."""
         columns = [column for column in (rows[0] if rows else ()) if any(row[column] for row in rows)]
         return cls(title, columns, [[row[column] for column in columns] for row in rows])
@@ -149,7 +149,7 @@ def repeats_table(entries: Sequence[Entry]) -> TextTable:
     return TextTable.of("Estimates over the repeats", rows)
 
 
-def ranking_table(comparison: "Comparison") -> TextTable:
+def ranking_table(comparison: Comparison) -> TextTable:
     rows = [
         {
             "name": entry.name,
@@ -165,7 +165,7 @@ def ranking_table(comparison: "Comparison") -> TextTable:
     return TextTable.of(f"Ranking by {spelled(comparison.metric)}", rows)
 
 
-def optimism_table(comparison: "Comparison") -> TextTable:
+def optimism_table(comparison: Comparison) -> TextTable:
     rows = [
         {
             "name": entry.name,
@@ -179,7 +179,7 @@ def optimism_table(comparison: "Comparison") -> TextTable:
     return TextTable.of("How much better each search looked than it is", rows)
 
 
-def pairs_table(pairs: Sequence["Pair"]) -> TextTable:
+def pairs_table(pairs: Sequence[Pair]) -> TextTable:
     rows = [
         {
             "name": pair.first,

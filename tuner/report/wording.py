@@ -162,7 +162,7 @@ def classes_sentence(result: Result) -> str:
     return ""
 
 
-def pairing_sentence(comparison: "Comparison") -> str:
+def pairing_sentence(comparison: Comparison) -> str:
     return (
         f"Differences are from {comparison.winner}, by a paired {comparison.test} that allows for shared "
         f"rows. Intervals and p-values are corrected for {counted(len(comparison.pairs), 'pair')}."

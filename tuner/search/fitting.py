@@ -56,7 +56,7 @@ class Fitter:
         split = (fold.fitted_on.rows, test if fit.rows == "test" else train)
         return self._fitter(search, fold, fold.fitted_on.dataset).tested(params, mask, split)
 
-    def _fitter(self, search: Search, fold: OuterFold, dataset: Dataset) -> "CrossFitter | _ForecastFitter":
+    def _fitter(self, search: Search, fold: OuterFold, dataset: Dataset) -> CrossFitter | _ForecastFitter:
         """One serves all folds of a repeat, unless they weigh the rows differently."""
         key = (search.name, fold.repeat, id(dataset))
         with self._lock:
@@ -68,9 +68,7 @@ class Fitter:
                 del self._fitters[next(iter(self._fitters))]
             return fitter
 
-    def _new_fitter(
-        self, search: Search, fold: OuterFold, dataset: Dataset
-    ) -> "CrossFitter | _ForecastFitter":
+    def _new_fitter(self, search: Search, fold: OuterFold, dataset: Dataset) -> CrossFitter | _ForecastFitter:
         if search.family is None:
             return _ForecastFitter(search.planned.model, dataset)
         own = dataset.with_features(search.planned.features)

@@ -15,7 +15,7 @@ from tuner.search.pruning import Pruner
 from tuner.space import Space
 from tuner.trial import Bar, Candidate, Outcome, Trial, best_trial
 
-Evaluate = Callable[[Sequence[Candidate]], Generator[Outcome, None, None]]
+Evaluate = Callable[[Sequence[Candidate]], Generator[Outcome]]
 
 # A search has stalled after both so many proposals and so many batches in a row with nothing new.
 # That is longer than a swarm of any size waits before it scatters afresh.

@@ -52,7 +52,7 @@ class Objective:
         )
         return None if is_quick else Pruner(self._goal.metric.sign)
 
-    def __call__(self, candidates: Sequence[Candidate]) -> Generator[Outcome, None, None]:
+    def __call__(self, candidates: Sequence[Candidate]) -> Generator[Outcome]:
         if any(candidate.bar for candidate in candidates):
             yield from self._with_pruning(candidates)
             return
@@ -63,7 +63,7 @@ class Objective:
         """A candidate's outputs, if it was scored in this run and was good enough to keep."""
         return self._kept[candidate.key][1] if candidate.key in self._kept else None
 
-    def _with_pruning(self, candidates: Sequence[Candidate]) -> Generator[Outcome, None, None]:
+    def _with_pruning(self, candidates: Sequence[Candidate]) -> Generator[Outcome]:
         """Every candidate does the first folds, and those that meet their bar do the others."""
         firsts = list(self._fit(candidates, FIRST_FOLDS))
         looks = [

@@ -84,7 +84,7 @@ class Repeat:
     @classmethod
     def of(
         cls, dataset: Dataset, validation: Validation, seed: int, repeat: int, search_rows: int | None
-    ) -> "Repeat":
+    ) -> Repeat:
         numbers = [*range(len(validation.outer_splits)), None]
         folds = [OuterFold(dataset, validation, seed, repeat, number, search_rows) for number in numbers]
         return cls(folds[:-1], folds[-1])

@@ -29,7 +29,7 @@ class WorkerCheck:
     task: Task
 
     @classmethod
-    def of(cls, families: Mapping[str, "Family"], task: Task) -> "WorkerCheck":
+    def of(cls, families: Mapping[str, Family], task: Task) -> WorkerCheck:
         from tuner.models.users import IN_MEMORY
 
         named = {name: family for name, family in families.items() if not name.startswith(IN_MEMORY)}

@@ -23,7 +23,7 @@ def sparing(evaluate: Evaluate, journalled: Sequence[Trial]) -> Evaluate:
     if not known:
         return evaluate
 
-    def evaluate_the_rest(candidates: Sequence[Candidate]) -> Generator[Outcome, None, None]:
+    def evaluate_the_rest(candidates: Sequence[Candidate]) -> Generator[Outcome]:
         with closing(evaluate([each for each in candidates if each.key not in known])) as outcomes:
             for candidate in candidates:
                 yield known[candidate.key] if candidate.key in known else next(outcomes)

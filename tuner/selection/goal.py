@@ -34,7 +34,7 @@ class Goal:
 
     metric: Metric
     dataset: Dataset
-    held_out: "HeldOut"
+    held_out: HeldOut
     own_labels: bool = False  # keep the estimator's labels, as the papers do
     families: Mapping[str, Family] = field(default_factory=dict)  # by model, for those that no name finds
 

@@ -68,7 +68,7 @@ def _intercepts_for(margins: np.ndarray, targets: np.ndarray) -> np.ndarray:
     return intercepts
 
 
-def _descend(problem: "_TwoClasses | _ManyClasses", point: np.ndarray) -> np.ndarray:
+def _descend(problem: _TwoClasses | _ManyClasses, point: np.ndarray) -> np.ndarray:
     """A point is the slope, then the intercepts. Each step is halved until it helps."""
     loss, chances = problem.loss_at(point)
     for _ in range(MOST_STEPS):

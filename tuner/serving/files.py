@@ -25,6 +25,7 @@ from tuner.selection.fitted import FittedRecipe
 from tuner.serving.model import ExportConfig, ExportedModel, ModelFacts
 from tuner.serving.profile import example_rows
 from tuner.store.layout import Record, read_record, write_record
+lazy from tuner.serving.older_estimators import SavedTree, bring_up_to_date, with_saved_trees
 
 MODEL_FOLDER = Path("model/data/fitted")  # within an export
 FACTS, SKOPS, PICKLE, SEEN = "config.json", "pipeline.skops", "pipeline.pickle", "seen.npy"
@@ -59,7 +60,7 @@ def load_model(folder: Path, trust: bool = False) -> ExportedModel:
     try:
         facts = _facts_from_format_1(record) if is_format_1 else ModelFacts.model_validate(record)
         seen = np.zeros(0, np.uint64) if is_format_1 else np.load(own / SEEN)
-    except (ValueError, KeyError, TypeError, EOFError, FileNotFoundError):
+    except ValueError, KeyError, TypeError, EOFError, FileNotFoundError:
         raise InputError(f"{own} is damaged. Export the model again.") from None
 
     config = facts.config
@@ -93,8 +94,9 @@ def _check(model: ExportedModel) -> np.ndarray:
 def _load_skops(file: Path, trust: bool) -> Any:
     import skops.io
 
-    types = skops.io.get_untrusted_types(file=file)
-    unknown = sorted(set(types) - set(TRUSTED_TYPES))
+    content = with_saved_trees(file)
+    types = skops.io.get_untrusted_types(data=content)
+    unknown = sorted(set(types) - {*TRUSTED_TYPES, f"{SavedTree.__module__}.{SavedTree.__name__}"})
     if unknown and not trust:
         if all(name.split(".")[0] in OUR_LIBRARIES for name in unknown):
             raise TypeError(f"it holds types that this release does not know: {listing(unknown)}")
@@ -102,7 +104,9 @@ def _load_skops(file: Path, trust: bool) -> Any:
             f"The model holds types that are not on bank-tuner's list: {listing(unknown)}. "
             "Loading them runs their code; add --trust if you trust where the export came from."
         )
-    return skops.io.load(file, trusted=types)
+    stored = skops.io.loads(content, trusted=types)
+    bring_up_to_date(stored)
+    return stored
 
 
 def _load_pickle(file: Path, trust: bool) -> Any:

@@ -45,7 +45,7 @@ def journalled_dimensions(table: Mapping[str, Any], place: str) -> dict[str, Dim
         for value in dimension.values if isinstance(dimension, Choice) else ():
             try:
                 json.dumps(value, allow_nan=False)
-            except (TypeError, ValueError):
+            except TypeError, ValueError:
                 raise InputError(
                     f"{place}.{name}: {value!r} is not a number, text or a list of them."
                 ) from None

@@ -21,7 +21,7 @@ class Fits:
         try:
             with np.load(self._path(key)) as arrays:
                 return Outputs(arrays["prediction"], arrays.get("scores"))
-        except (OSError, ValueError, KeyError, EOFError, BadZipFile):
+        except OSError, ValueError, KeyError, EOFError, BadZipFile:
             return None
 
     def put(self, key: str, outputs: Outputs) -> None:

@@ -24,7 +24,7 @@ def read_journal(path: Path) -> Trials:
         try:
             record = json.loads(line)
             version, place, trial = record["format"], (record["search"], record["fold"]), _trial(record)
-        except (ValueError, KeyError, TypeError):
+        except ValueError, KeyError, TypeError:
             continue
         check_format(version, path)
         if trial.number in found[place] and found[place][trial.number].outcome.transient:

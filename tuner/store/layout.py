@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from tuner.errors import InputError, TunerError, suggest
 from tuner.results import FORMAT, Header, Result
@@ -23,7 +23,6 @@ NAME = re.compile(r"\w(?:[\w. +-]{0,78}\w)?")
 NAME_RULE = "use up to 80 letters, digits, spaces and . _ + -, with a letter or digit at each end"
 
 Record = dict[str, Any]
-Typed = TypeVar("Typed")
 
 
 def check_name(name: str, place: str) -> None:
@@ -66,7 +65,7 @@ def read_record(path: Path) -> Record:
     try:
         record = json.loads(path.read_text(encoding="utf-8"))
         version = record["format"]
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         raise InputError(f"{path} is damaged, or was not written by bank-tuner.") from None
     check_format(version, path)
     return record
@@ -83,7 +82,7 @@ def check_format(version: object, path: Path) -> None:
 class Version:
     """One study with one table and one set of settings."""
 
-    store: "Store"
+    store: Store
     study: str
     id: str
     pinned: Result | None = field(default=None, compare=False)  # which a later budget must not replace
@@ -153,11 +152,13 @@ class Version:
         write_record(self.folder / "result.json", result.model_dump(mode="json"))
 
 
-def _read_typed(path: Path, current: Callable[[Record], Typed], migrate: Callable[[Record], Typed]) -> Typed:
+def _read_typed[Typed](
+    path: Path, current: Callable[[Record], Typed], migrate: Callable[[Record], Typed]
+) -> Typed:
     record = read_record(path)
     try:
         return current(record) if record["format"] == FORMAT else migrate(record)
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         raise InputError(f"{path} is damaged, or was not written by bank-tuner.") from None
 
 
@@ -166,7 +167,7 @@ class Store:
     folder: Path
 
     @classmethod
-    def at(cls, folder: str | os.PathLike[str] | None) -> "Store":
+    def at(cls, folder: str | os.PathLike[str] | None) -> Store:
         path = Path(folder or DEFAULT_STORE).expanduser().resolve()
         if path.is_file():
             raise InputError(f"The store must be a folder, and {path} is a file.")

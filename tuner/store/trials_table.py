@@ -37,7 +37,7 @@ def trial_rows(version: Version, search: str | None = None, fold: str | None = N
     return rows
 
 
-def trials_frame(version: Version) -> "pd.DataFrame":
+def trials_frame(version: Version) -> pd.DataFrame:
     import pandas as pd
 
     rows = trial_rows(version)

@@ -242,7 +242,7 @@ def _finding(gauge: Gauge) -> Iterator[Found]:
     with gauge:
         try:
             yield found
-        except (OSError, Halted):  # a full disk or a lost cluster is not this search's failure
+        except OSError, Halted:  # a full disk or a lost cluster is not this search's failure
             raise
         except Exception as error:
             found.error = str(error) if isinstance(error, TunerError) else describe(error)

@@ -27,7 +27,7 @@ class Offer:
     most_starts: int | None = None
     fixed: dict[str, Any] = field(default_factory=dict)  # values that replace the space's
 
-    def with_fixed(self, **values: Any) -> "Offer":
+    def with_fixed(self, **values: Any) -> Offer:
         return replace(self, fixed=self.fixed | values)
 
 

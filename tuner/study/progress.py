@@ -39,7 +39,7 @@ class Gauge:
     started: float | None = None
     ended: float | None = None
 
-    def __enter__(self) -> "Gauge":
+    def __enter__(self) -> Gauge:
         self.started = time.monotonic()
         return self
 

@@ -17,7 +17,7 @@ class LogLines(Progress):
     def __init__(self) -> None:
         self._shown = time.monotonic()
 
-    def __enter__(self) -> "LogLines":
+    def __enter__(self) -> LogLines:
         return self
 
     def __exit__(self, *error: object) -> None:
@@ -51,7 +51,7 @@ class TerminalBar(LogLines):
         )
         self._task = self._bar.add_task("reading", total=None)
 
-    def __enter__(self) -> "TerminalBar":
+    def __enter__(self) -> TerminalBar:
         self._bar.start()
         return self
 

@@ -4,7 +4,7 @@ import tomllib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, TypeVar, get_args
+from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, Field, StrictInt, ValidationError
 
@@ -17,7 +17,6 @@ MOST_TRIALS = 10_000_000
 MOST_REPEATS = 1000
 SOURCE_KEYS = ("data.path", "data.builtin", "data.events.path", "data.events.builtin")
 Override = tuple[str, Any]  # a dotted key and its value
-Schema = TypeVar("Schema", bound=BaseModel)
 
 
 class SearchSettings(Settings):
@@ -177,7 +176,7 @@ def override(table: dict[str, Any], overrides: Iterable[Override]) -> dict[str, 
     return table
 
 
-def validated(schema: type[Schema], table: Mapping[str, Any], where: str = "") -> Schema:
+def validated[Schema: BaseModel](schema: type[Schema], table: Mapping[str, Any], where: str = "") -> Schema:
     try:
         return schema.model_validate(table)
     except ValidationError as invalid:

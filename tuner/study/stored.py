@@ -71,7 +71,7 @@ class Refitter:
     given: Mapping[str, Family] = field(default_factory=dict)  # the families of estimator objects
 
     @classmethod
-    def of(cls, version: Version, given: Mapping[str, Family] | None = None) -> "Refitter":
+    def of(cls, version: Version, given: Mapping[str, Family] | None = None) -> Refitter:
         return cls(version.header, version.result(), load_dataset(version), given or {})
 
     def families(self, entry: Entry) -> dict[str, Family]:

@@ -99,7 +99,7 @@ def _percent_votes(path: Path, sheet: str) -> Counter[int] | None:
     with path.open("rb") as file, warnings.catch_warnings(action="ignore"):  # about parts that it skips
         try:
             cells = load_workbook(file, read_only=True, data_only=True, keep_links=False)[sheet]
-        except (KeyError, TypeError, ValueError):  # it is stricter about styles than calamine
+        except KeyError, TypeError, ValueError:  # it is stricter about styles than calamine
             return votes
         cells.reset_dimensions()
         for row in cells.iter_rows(max_row=ROWS_SAMPLED):

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,7 @@ from tuner.tables.table import check_size
 if TYPE_CHECKING:
     import polars
 
-TableSource: TypeAlias = "Path | str | pd.DataFrame | polars.DataFrame | polars.LazyFrame"
+type TableSource = Path | str | pd.DataFrame | polars.DataFrame | polars.LazyFrame
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ def read_typed_file(path: Path, options: ReadOptions) -> Source:
     kind, reader = TYPED_READERS[path.suffix.lower()]
     try:
         frame = reader(path, options)
-    except (InputError, MemoryError, ImportError, PermissionError):
+    except InputError, MemoryError, ImportError, PermissionError:
         raise
     except Exception as error:  # each library has its own errors for a damaged file
         raise InputError(f"It cannot be read as a {kind} file ({error}).") from None

@@ -21,11 +21,11 @@ class Destination(NamedTuple):
     own_database: Path | None = None  # None where others may use it too
 
     @classmethod
-    def own(cls, database: Path) -> "Destination":
+    def own(cls, database: Path) -> Destination:
         return cls(SQLITE + quote(database.as_posix(), safe="/:"), database)
 
     @classmethod
-    def of(cls, store: Store, parent_run: str | None = None) -> "Destination":
+    def of(cls, store: Store, parent_run: str | None = None) -> Destination:
         uri = outside_uri()
         if uri is None and parent_run and "mlflow" in sys.modules and parent_run == active_run_id():
             uri = sys.modules["mlflow"].get_tracking_uri()  # a child must live where its parent does

@@ -78,7 +78,7 @@ class ANFISClassifier(ClassifierMixin, BaseEstimator):
 
     def _fit_system(self, X: np.ndarray, is_in_class: np.ndarray, weights: np.ndarray) -> ANFISRegressor:
         standard = (X - X.mean(axis=0)) / np.where(np.ptp(X, axis=0) > 0, X.std(axis=0), np.inf)
-        slopes, intercept = fit_logistic(standard, is_in_class, weights, C=1.0)
+        slopes, intercept = fit_logistic(standard, is_in_class, weights, alpha=1.0)
         log_odds = standard @ slopes + intercept
         chance = expit(log_odds)
         curvature = np.maximum(chance * (1 - chance), LEAST_CURVATURE)

@@ -215,7 +215,7 @@ class FuzzySet:
     def log_membership(self, x: np.ndarray) -> np.ndarray:
         return SHAPES[self.shape].log_membership(x, self.parameters)
 
-    def rescaled(self, offset: float, scale: float) -> "FuzzySet":
+    def rescaled(self, offset: float, scale: float) -> FuzzySet:
         """The same set over `offset + scale * x`, for a positive scale."""
         roles = np.array(SHAPES[self.shape].roles)
         factor = np.select([roles == "slope", roles == "power"], [1 / scale, 1.0], scale)

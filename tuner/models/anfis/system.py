@@ -31,7 +31,7 @@ class Units:
         """The system's own view of a table: inputs by rows."""
         return np.ascontiguousarray(((X - self.offset) / self.scale).T).clip(-FARTHEST, FARTHEST)
 
-    def after(self, first: "Units") -> "Units":
+    def after(self, first: Units) -> Units:
         """The one change of units that equals `first`, then this."""
         return Units(
             first.offset + first.scale * self.offset,

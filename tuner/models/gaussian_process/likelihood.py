@@ -32,7 +32,7 @@ class Kernel(NamedTuple):
     scales: np.ndarray
 
     @classmethod
-    def of(cls, logs: np.ndarray) -> "Kernel":
+    def of(cls, logs: np.ndarray) -> Kernel:
         """From the logarithms of the signal, the noise, a common scale, and each column's own."""
         return cls(float(np.exp(logs[0])), float(np.exp(logs[1])), np.exp(logs[2] + logs[3:]))
 

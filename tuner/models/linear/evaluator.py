@@ -48,9 +48,8 @@ class LogisticFolds:
                 train, test = ramps.transform(train), ramps.transform(test)
             weights = row_weights(fold.weights, len(train))
             weights = times_class_weights(weights, fold.target, params.get("class_weight"))
-            slopes, intercept = fit_logistic(train, fold.target == 1, weights, float(C))
-            log_odds.append(
-                (test * slopes).sum(axis=1) + intercept
-            )  # BLAS rounds by a row's place in the batch
+            slopes, intercept = fit_logistic(train, fold.target == 1, weights, 1 / float(C))
+            # Not BLAS, which rounds by a row's place in the batch.
+            log_odds.append((test * slopes).sum(axis=1) + intercept)
         scores = two_class_scores(np.concatenate(log_odds))
         return Outputs(scores.argmax(axis=1), scores)

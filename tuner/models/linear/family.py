@@ -1,11 +1,13 @@
 """Logistic and ridge regression as a family."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from sklearn.pipeline import Pipeline
 
+from tuner.errors import InputError
 from tuner.models.family import Coefficient, Family, Setup
 from tuner.models.folds import Training
 from tuner.models.linear.coefficients import coefficients_of
@@ -14,7 +16,8 @@ from tuner.models.linear.splines import Ramps, pieces_of
 from tuner.results import Params, Task
 
 # scikit-learn's defaults, which are all that the signed estimators can do.
-UNSIGNED_UNLESS = {"l1_ratio": 0, "penalty": "l2", "fit_intercept": True, "positive": False}
+UNSIGNED_UNLESS = {"l1_ratio": 0, "fit_intercept": True, "positive": False}
+PENALTIES: dict[str, Params] = {"l1": {"l1_ratio": 1}, "l2": {"l1_ratio": 0}, "none": {"C": math.inf}}
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,19 @@ class LinearFamily(Family):
         if task == "regression":
             return {"alpha": 1e-9, "solver": "svd"}  # least squares that survives collinearity
         return {"class_weight": "balanced", "scaling": "rank", "imputation": "flag", "max_iter": 1000}
+
+    def parameter_names(self, task: Task) -> list[str]:
+        names = super().parameter_names(task)
+        return list(dict.fromkeys([*names, "C"])) if task == "classification" else names
+
+    def check_parameters(self, names: Sequence[str]) -> None:
+        if "C" in names and "alpha" in names:
+            raise InputError("give C or alpha, which is its inverse, not both.")
+
+    def from_format_1(self, params: Mapping[str, Any]) -> Params:
+        """scikit-learn has dropped `penalty` and `n_jobs` since."""
+        kept = {name: value for name, value in params.items() if name not in ("penalty", "n_jobs")}
+        return super().from_format_1(kept | PENALTIES.get(params.get("penalty", ""), {}))
 
     def honours_directions(self, params: Mapping[str, Any]) -> bool:
         return all(params.get(name, usual) == usual for name, usual in UNSIGNED_UNLESS.items())
@@ -42,10 +58,13 @@ class LinearFamily(Family):
         return Pipeline([("splines", ramps), ("model", super().fit(params, bent, setup))])
 
     def build(self, params: Params, training: Training, setup: Setup) -> Any:
+        params = dict(params)
+        if isinstance(C := params.get("C"), int | float) and C > 0:  # scikit-learn refuses any other by name
+            params["alpha"] = 1 / params.pop("C")
         if training.directions is None or not self.honours_directions(params):
             return super().build(params, training, setup)
         signed = SignedLogistic if setup.task == "classification" else SignedRidge
-        own = {name: params[name] for name in ("C", "alpha", "class_weight") if name in params}
+        own = {name: params[name] for name in ("alpha", "class_weight") if name in params}
         return signed(training.directions.tolist(), **own)
 
     def coefficients(self, pipeline: Pipeline) -> list[Coefficient]:

@@ -13,10 +13,10 @@ from tuner.models.weights import times_class_weights
 
 
 def fit_logistic(
-    X: np.ndarray, is_positive: np.ndarray, weights: np.ndarray, C: float, signs: np.ndarray | None = None
+    X: np.ndarray, is_positive: np.ndarray, weights: np.ndarray, alpha: float, signs: np.ndarray | None = None
 ) -> Line:
     odds = weights[is_positive].sum() / weights[~is_positive].sum()
-    return minimise(X, logistic_loss(is_positive), weights, 1 / C, signs, start=np.log(odds))
+    return minimise(X, logistic_loss(is_positive), weights, alpha, signs, start=np.log(odds))
 
 
 def two_class_scores(log_odds: np.ndarray) -> np.ndarray:
@@ -29,11 +29,11 @@ class SignedLogistic(ClassifierMixin, BaseEstimator):
     def __init__(
         self,
         signs: Sequence[int] | None = None,
-        C: float = 1.0,
+        alpha: float = 1.0,
         class_weight: str | Mapping[int, float] | None = None,
     ) -> None:
         self.signs = signs
-        self.C = C
+        self.alpha = alpha
         self.class_weight = class_weight
 
     def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
@@ -42,7 +42,7 @@ class SignedLogistic(ClassifierMixin, BaseEstimator):
             raise ValueError(f"the training rows hold {len(self.classes_)} class(es), not two")
         weights = times_class_weights(row_weights(sample_weight, len(y)), y, self.class_weight)
         signs = None if self.signs is None else np.array(self.signs)
-        slopes, intercept = fit_logistic(X, y == self.classes_[1], weights, self.C, signs)
+        slopes, intercept = fit_logistic(X, y == self.classes_[1], weights, self.alpha, signs)
         self.coef_, self.intercept_ = slopes[None], np.array([intercept])
         return self
 

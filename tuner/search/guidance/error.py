@@ -73,6 +73,6 @@ class UserError:
         """Higher is better. A function may be undefined on predictions that no model of the user's made."""
         try:
             merit = self._metric.sign * self._metric(held_out)
-        except (ValueError, ArithmeticError):
+        except ValueError, ArithmeticError:
             return -math.inf
         return -math.inf if math.isnan(merit) else merit
