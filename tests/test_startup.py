@@ -1,14 +1,18 @@
 import subprocess
 import sys
+import tomllib
+from pathlib import Path
+
+import tuner
 
 SCRIPT = """
 import pickle, sys
-from tuner.cli.startup import POSTPONED, import_scikit_learn
+from tuner.cli.startup import postpone_heavy_imports
 
 if sys.argv[1] == "quick":
-    import_scikit_learn()
+    postpone_heavy_imports()
     import sklearn.svm, sklearn.tree, tuner.study.runner
-    assert not set(POSTPONED) & set(sys.modules)
+    assert not {"scipy.stats", "scipy.integrate", "scipy.optimize"} & set(sys.modules)
 
 import numpy as np
 from sklearn import covariance, metrics, preprocessing
@@ -35,3 +39,10 @@ def test_scikit_learn_starts_without_the_postponed_modules_and_gives_the_same_nu
     )
     assert quick.returncode == 0, quick.stderr
     assert quick.stdout == usual.stdout
+
+
+def test_the_wheel_lists_every_package():
+    root = Path(tuner.__file__).parents[1]
+    listed = tomllib.loads((root / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    folders = {file.parent.relative_to(root) for file in (root / "tuner").rglob("*.py")}
+    assert {".".join(folder.parts) for folder in folders} <= set(listed)

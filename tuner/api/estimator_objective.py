@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from sklearn import config_context, get_config
@@ -15,9 +15,7 @@ from tuner.data.forward import Split
 from tuner.models.folds import Outputs
 from tuner.models.pipeline import join_outputs
 from tuner.trial import Candidate, Outcome
-
-if TYPE_CHECKING:
-    from tuner.api.estimator_guidance import EstimatorGuidance
+lazy from tuner.api.estimator_guidance import EstimatorGuidance
 
 
 def keep_columns(X: Any, mask: np.ndarray | None) -> Any:

@@ -6,7 +6,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import pandas as pd
 
 from tuner.api.function_objective import FunctionObjective
 from tuner.api.resuming import find_version
@@ -22,9 +24,6 @@ from tuner.space.points import point_of
 from tuner.store.layout import Store, Version, check_name, digest, name_from
 from tuner.store.trials_table import trials_frame
 from tuner.trial import Trial, pareto_front
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 USUAL_TRIALS = 100
 SIGNS = {"minimize": -1, "maximize": 1}

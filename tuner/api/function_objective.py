@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from tuner.errors import Halted, InputError, listing
+from tuner.execution.signatures import signature_of
 from tuner.trial import Bar, Candidate, Outcome
 
 
@@ -73,7 +74,7 @@ class FunctionObjective:
 
 def _takes_one_dict(function: Callable[..., Any], names: Collection[str]) -> bool:
     with suppress(ValueError):  # some built-in functions have no signature
-        first = next(iter(inspect.signature(function).parameters.values()), None)
+        first = next(iter(signature_of(function).parameters.values()), None)
         return (
             first is not None
             and first.name not in names
@@ -86,7 +87,7 @@ def _takes_one_dict(function: Callable[..., Any], names: Collection[str]) -> boo
 def _check_arguments(function: Callable[..., Any], names: Collection[str], takes_one_dict: bool) -> None:
     """Otherwise every trial would fail."""
     try:
-        signature = inspect.signature(function, follow_wrapped=False)
+        signature = signature_of(function, follow_wrapped=False)
     except ValueError:
         return
     try:

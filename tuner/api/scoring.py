@@ -1,6 +1,5 @@
 """scikit-learn's `scoring`, and the way that `fit`'s extra arguments take to the folds."""
 
-import inspect
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -9,6 +8,7 @@ from sklearn.metrics import check_scoring
 from sklearn.utils.metadata_routing import process_routing
 
 from tuner.errors import InputError, suggest
+from tuner.execution.signatures import signature_of
 
 ONLY_SCORE = "score"  # the name of a single scorer in `cv_results_`
 
@@ -48,7 +48,7 @@ class Scoring:
     def takes_weights(self) -> bool:
         if hasattr(self.scorer, "_accept_sample_weight"):  # scikit-learn's own scorers
             return self.scorer._accept_sample_weight()
-        return "sample_weight" in inspect.signature(self.scorer).parameters
+        return "sample_weight" in signature_of(self.scorer).parameters
 
 
 def is_routing() -> bool:

@@ -32,6 +32,7 @@ from tuner.search.loop import Budget, SearchRun
 from tuner.space import Mask, Space, parse_dimensions
 from tuner.space.points import point_of
 from tuner.trial import Trial
+lazy from tuner.api.estimator_guidance import EstimatorGuidance
 
 RECIPES = ("plain", "guided")
 
@@ -226,8 +227,6 @@ class SearchCV(MetaEstimatorMixin, BaseEstimator):
                 self.estimator, X, y, splits, self.scoring, [*space.dimensions]
             )
         if self.recipe == "guided":
-            from tuner.api.estimator_guidance import EstimatorGuidance
-
             weights = routed.score.get("sample_weight")
             guidance = EstimatorGuidance(
                 self.estimator, X, y, weights, splits, scoring.followed, space, starts

@@ -20,6 +20,7 @@ from tuner.space import Space
 from tuner.space.points import check_start
 from tuner.store.layout import Version, digest, name_from
 from tuner.trial import FINAL, Trial
+lazy from tuner.study.recording import recording
 
 Stated = Mapping[str, Any]  # parameter values or options, as the user gave them
 
@@ -97,8 +98,6 @@ class SingleSearch:
         as_stored: Callable[[Trial], Trial] = lambda trial: trial,
     ) -> tuple[SearchRun, Version]:
         """Journal every trial and copy it to MLflow. The version that comes back keeps this run's result."""
-        from tuner.study.recording import recording
-
         with recording(version, self._header(version, subject)) as record:
             keep = partial(record.record, self.name, FINAL)
             journalled = record.journalled.get((self.name, FINAL), [])

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 from sklearn.pipeline import Pipeline
@@ -20,10 +20,11 @@ from tuner.serving.model import ExportedModel
 from tuner.store.layout import Version
 from tuner.store.trials_table import trials_frame
 from tuner.study.stored import Refitter, choose_entry
-
-if TYPE_CHECKING:
-    from tuner.report.comparing import Comparison
-    from tuner.serving.monitoring import Evaluation, UsersMetric
+lazy from tuner.report.comparing import Comparison, compare
+lazy from tuner.report.held_out_rows import predictions_frame
+lazy from tuner.serving.monitoring import Evaluation, UsersMetric, evaluate
+lazy from tuner.study.export import export
+lazy from tuner.study.reporting import write_report
 
 Folder = str | PathLike[str]
 
@@ -80,8 +81,6 @@ class StudyResult:
     @cached_property
     def predictions(self) -> pd.DataFrame:
         """What each entry predicted for the held-out rows, as `tuner predictions` prints it."""
-        from tuner.report.held_out_rows import predictions_frame
-
         return predictions_frame(self._version)
 
     @property
@@ -157,14 +156,10 @@ class StudyResult:
         Evaluation
             Its attributes are the keys of `tuner evaluate --json`.
         """
-        from tuner.serving.monitoring import evaluate
-
         return evaluate(self._model(search, None), _as_source(data), users_metric=self._metric)
 
     def compare(self, *others: StudyResult) -> Comparison:
         """Rank the entries of this and any other studies that share its folds."""
-        from tuner.report.comparing import compare
-
         if not all(isinstance(other, StudyResult) for other in others):
             raise InputError("compare takes other studies' results. tuner.load(name) opens one.")
         return compare([result._version for result in (self, *others)])
@@ -190,8 +185,6 @@ class StudyResult:
         register : str, optional
             A name for the model in MLflow's registry.
         """
-        from tuner.study.export import export
-
         export(
             self._version,
             Path(out),
@@ -212,8 +205,6 @@ class StudyResult:
         tables, figures : path, optional
             Folders for each table as CSV and LaTeX, and for each figure as SVG and PDF.
         """
-        from tuner.study.reporting import write_report
-
         folders = (None if folder is None else Path(folder) for folder in (tables, figures))
         write_report(replace(self._version, pinned=None), Path(out), *folders)
 

@@ -1,4 +1,4 @@
-"""One function per command. They import late, so that each pays only for what it uses."""
+"""One function per command. The imports are lazy, so that each pays only for what it uses."""
 
 import json
 import shlex
@@ -6,24 +6,33 @@ import sys
 from argparse import Namespace
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tuner.errors import InputError, TunerError
 from tuner.execution.sources import find_modules_in
 from tuner.report.tables import write_csv
 from tuner.store.layout import Store, Version, name_from
-
-if TYPE_CHECKING:
-    from tuner.serving.model import ExportedModel
+lazy from tuner.cli.display import print_comparison, print_result, print_studies, print_summary
+lazy from tuner.cli.evaluation_display import print_evaluation
+lazy from tuner.cli.table_output import check_output, write_table
+lazy from tuner.cli.ui import open_ui
+lazy from tuner.data.settings import DataSettings
+lazy from tuner.report import comparing
+lazy from tuner.report.held_out_rows import predictions_frame
+lazy from tuner.serving import monitoring, watchlist
+lazy from tuner.serving.files import load_model
+lazy from tuner.serving.model import ExportedModel
+lazy from tuner.store.trials_table import columns_of, trial_rows
+lazy from tuner.study.export import export as export_study
+lazy from tuner.study.plan import plan_study
+lazy from tuner.study.progress_bar import progress_bar
+lazy from tuner.study.reporting import write_report
+lazy from tuner.study.runner import run_study
+lazy from tuner.study.schema import StudySettings, load_study, override, parse_override, validated
+lazy from tuner.study.starter import write_starter
 
 
 def run(arguments: Namespace) -> None:
-    from tuner.cli.display import print_summary
-    from tuner.study.plan import plan_study
-    from tuner.study.progress_bar import progress_bar
-    from tuner.study.runner import run_study
-    from tuner.study.schema import load_study, parse_override
-
     study = load_study(arguments.study, map(parse_override, arguments.set))
     find_modules_in(study.folder, Path.cwd())
     with redirect_stdout(sys.stderr), progress_bar() as progress:  # a user's class may print
@@ -39,8 +48,6 @@ def run(arguments: Namespace) -> None:
 
 
 def init(arguments: Namespace) -> None:
-    from tuner.study.starter import write_starter
-
     given = {key: getattr(arguments, key) for key in ("target", "entity", "time", "horizon", "within")}
     data = _with_settings({key: value for key, value in given.items() if value is not None}, arguments.set)
     out = arguments.out or Path(f"{name_from(arguments.data.stem)}.toml")
@@ -49,8 +56,6 @@ def init(arguments: Namespace) -> None:
 
 
 def list_studies(arguments: Namespace) -> None:
-    from tuner.cli.display import print_studies
-
     print_studies(Store.at(arguments.store))
 
 
@@ -59,30 +64,20 @@ def show(arguments: Namespace) -> None:
     if arguments.json:
         _print_json(result.as_json())
     else:
-        from tuner.cli.display import print_result
-
         print_result(result)
 
 
 def trials(arguments: Namespace) -> None:
-    from tuner.store.trials_table import columns_of, trial_rows
-
     rows = trial_rows(_find(arguments), arguments.search, arguments.fold)
     columns = columns_of(rows)
     write_csv(sys.stdout, columns, (list(map(row.get, columns)) for row in rows))
 
 
 def predictions(arguments: Namespace) -> None:
-    from tuner.cli.table_output import write_table
-    from tuner.report.held_out_rows import predictions_frame
-
     write_table(predictions_frame(_find(arguments)), None)
 
 
 def compare(arguments: Namespace) -> None:
-    from tuner.cli.display import print_comparison
-    from tuner.report import comparing
-
     verdict = comparing.compare([_find(arguments, study) for study in arguments.studies])
     if arguments.json:
         _print_json(verdict.model_dump(mode="json"))
@@ -91,25 +86,19 @@ def compare(arguments: Namespace) -> None:
 
 
 def report(arguments: Namespace) -> None:
-    from tuner.study.reporting import write_report
-
     version = _find(arguments)
     out = arguments.out or Path(f"{version.study}-report.html")
     _tell(*write_report(version, out, arguments.tables, arguments.figures))
 
 
 def ui(arguments: Namespace) -> None:
-    from tuner.cli.ui import open_ui
-
     store = Store.at(arguments.store)
     open_ui(store, [_find(arguments).study] if arguments.study else store.studies(), arguments.port)
 
 
 def export(arguments: Namespace) -> None:
-    from tuner.study import export
-
     find_modules_in(Path(arguments.study).resolve().parent, Path.cwd())  # the study may be named by its file
-    notes = export.export(
+    notes = export_study(
         _find(arguments),
         arguments.out,
         arguments.search,
@@ -121,9 +110,6 @@ def export(arguments: Namespace) -> None:
 
 
 def predict(arguments: Namespace) -> None:
-    from tuner.cli.table_output import check_output, write_table
-    from tuner.serving import watchlist
-
     options = watchlist.Options(arguments.latest, arguments.top, arguments.reasons)
     check_output(arguments.out, arguments.data)
     model = _load_export(arguments)
@@ -133,9 +119,6 @@ def predict(arguments: Namespace) -> None:
 
 
 def evaluate(arguments: Namespace) -> None:
-    from tuner.cli.evaluation_display import print_evaluation
-    from tuner.serving import monitoring
-
     model = _load_export(arguments)
     overrides, metric = _reading_overrides(model, arguments.set), model.config.metric
     evaluation = monitoring.evaluate(model, arguments.data, overrides, metric if arguments.trust else None)
@@ -147,8 +130,6 @@ def evaluate(arguments: Namespace) -> None:
 
 
 def _load_export(arguments: Namespace) -> ExportedModel:
-    from tuner.serving.files import load_model
-
     if arguments.trust:
         find_modules_in(arguments.export / "model" / "code", arguments.export / "code", Path.cwd())
     return load_model(arguments.export, arguments.trust)
@@ -158,9 +139,6 @@ def _reading_overrides(model: ExportedModel, settings: list[str]) -> dict[str, A
     """The `[data]` keys that `--set` changes. A key within a table, such as events.path, keeps the rest."""
     if not settings:
         return {}
-    from tuner.data.settings import DataSettings
-    from tuner.study.schema import validated
-
     stored = model.facts.rows.settings.model_dump(exclude_defaults=True)
     changed = validated(DataSettings, _with_settings(stored, settings))
     named = {text.removeprefix("data.").partition("=")[0].partition(".")[0].strip() for text in settings}
@@ -171,15 +149,11 @@ def _find(arguments: Namespace, reference: str | None = None) -> Version:
     """A study file stands for the study that it names."""
     reference = reference or arguments.study
     if reference.endswith(".toml") and Path(reference).is_file():
-        from tuner.study.schema import load_study
-
         reference = load_study(reference).name
     return Store.at(arguments.store).find(reference)
 
 
 def _with_settings(data: dict[str, Any], settings: list[str]) -> dict[str, Any]:
-    from tuner.study.schema import StudySettings, override, parse_override
-
     overrides = [parse_override(text.removeprefix("data.")) for text in settings]
     for key, _ in overrides:
         if key.partition(".")[0] in StudySettings.model_fields:

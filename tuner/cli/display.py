@@ -3,7 +3,6 @@
 import sys
 import time
 import tomllib
-from typing import TYPE_CHECKING
 
 from rich import box
 from rich.cells import cell_len
@@ -16,9 +15,7 @@ from tuner.report.tables import TextTable
 from tuner.results import Entry, Result
 from tuner.store.layout import Store
 from tuner.study.bundled import bundled
-
-if TYPE_CHECKING:
-    from tuner.report.comparing import Comparison
+lazy from tuner.report.comparing import Comparison
 
 PIPED_WIDTH = 160
 FEATURES_SHOWN = 15

@@ -14,12 +14,12 @@ from pathlib import Path
 from typing import NoReturn
 
 from tuner import __version__
-from tuner.cli.startup import import_scikit_learn
+from tuner.cli.startup import postpone_heavy_imports
 from tuner.errors import InputError, TunerError
+lazy from tuner.cli.commands import COMMANDS
 
 BAD_INPUT, FAILURE, INTERRUPTED = 2, 1, 130
 SECONDS_TO_STOP = 3.0
-USE_MODELS = ("run", "init", "report", "export", "predict", "evaluate")
 RESUMES = " Every finished trial is kept; the same command resumes."
 
 
@@ -112,10 +112,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
     is_run = arguments.command == "run"
     try:
-        if arguments.command in USE_MODELS:
-            import_scikit_learn()
-        from tuner.cli.commands import COMMANDS
-
         COMMANDS[arguments.command](arguments)
         sys.stdout.flush()
     except KeyboardInterrupt:
@@ -142,7 +138,8 @@ def console_script() -> None:
     if sys.argv[1:2] == ["run"]:
         _stop_soon_after_a_signal()
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # each fit has one thread, so more only slow the start
-    gc.set_threshold(200_000)  # imports and trials make many objects and little garbage
+    gc.set_threshold(500_000)  # imports and trials make many objects and little garbage
+    postpone_heavy_imports()
     status = main()
     if status == INTERRUPTED:
         _leave_now()

@@ -1,50 +1,54 @@
-"""A quicker import of scikit-learn, for the commands that fit or load models.
+"""A quicker start for the command: some libraries' heavy imports become lazy.
 
-It imports parts of SciPy for a few functions that a command seldom calls, and that is over a quarter of the
-command's start-up. So stand-ins take their place meanwhile, and load them on the first call.
+scikit-learn imports much of SciPy for functions that a command seldom calls. Python defers the imports that a
+module lists in `__lazy_modules__`, so its modules are given such a list as they load. Python's own switch,
+`sys.set_lazy_imports`, would also change what the imports in a user's code do.
 """
 
 import sys
-from contextlib import suppress
-from importlib import import_module
+from collections.abc import Sequence
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
-from typing import Any
 
-POSTPONED = ("scipy.stats", "scipy.integrate", "scipy.interpolate")
-THEIR_IMPORTERS = ("sklearn.model_selection", "sklearn.linear_model", "sklearn.covariance")
-
-
-def import_scikit_learn() -> None:
-    absent = [name for name in POSTPONED if name not in sys.modules]
-    sys.modules.update({name: _StandIn(name) for name in absent})
-    try:
-        with suppress(ImportError):  # a release that needs more of them is imported later, in the usual way
-            for name in THEIR_IMPORTERS:
-                import_module(name)
-    finally:
-        for name in absent:
-            del sys.modules[name]
-
-
-class _StandIn(ModuleType):
-    def __getattr__(self, name: str) -> _Member:
-        if name.startswith("__"):
-            raise AttributeError(name)
-        return _Member(self.__name__, name)
+# By importing library. scipy.linalg stays eager, so that its threads are limited with the others.
+POSTPONED = {
+    "sklearn": {
+        "scipy",
+        "scipy.integrate",
+        "scipy.interpolate",
+        "scipy.optimize",
+        "scipy.optimize._linesearch",
+        "scipy.spatial",
+        "scipy.spatial.distance",
+        "scipy.stats",
+    },
+    "pyswarms": {"scipy.spatial"},
+    "bs4": {"bs4.css"},
+}
 
 
-class _Member:
-    """A function, class or distribution of a postponed module."""
+def postpone_heavy_imports() -> None:
+    sys.meta_path.insert(0, _Finder)
 
-    def __init__(self, module: str, name: str) -> None:
-        self._module = module
-        self._name = name
 
-    def __call__(self, *arguments: Any, **options: Any) -> Any:
-        return self._real()(*arguments, **options)
+class _Finder:
+    @staticmethod
+    def find_spec(
+        name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        if _library_of(name) not in POSTPONED:
+            return None
+        spec = PathFinder.find_spec(name, path, target)
+        if spec and isinstance(spec.loader, SourceFileLoader):
+            spec.loader = _Loader(name, spec.loader.path)
+        return spec
 
-    def __getattr__(self, attribute: str) -> Any:
-        return getattr(self._real(), attribute)
 
-    def _real(self) -> Any:
-        return getattr(import_module(self._module), self._name)
+class _Loader(SourceFileLoader):
+    def exec_module(self, module: ModuleType) -> None:
+        vars(module)["__lazy_modules__"] = POSTPONED[_library_of(self.name)]
+        super().exec_module(module)
+
+
+def _library_of(module: str) -> str:
+    return module.partition(".")[0]

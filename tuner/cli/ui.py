@@ -10,6 +10,7 @@ from tuner.store.layout import Store, Version
 from tuner.tracking.destination import Destination
 from tuner.tracking.server import Server, address_of, listen
 from tuner.tracking.ui import open_destination, own_ui, study_links
+lazy from tuner.study.reporting import write_report
 
 
 def open_ui(store: Store, studies: list[str], port: int | None) -> None:
@@ -40,8 +41,6 @@ def _draw_missing_report(version: Version) -> None:
     result = version.result_if_finished()
     if result is None or result.winner is None or result.task == "function" or version.report_path.exists():
         return
-    from tuner.study.reporting import write_report
-
     _tell(f"Drawing the report of {version.study}.")
     try:
         with tempfile.TemporaryDirectory() as scratch:  # the store keeps a copy of its own

@@ -9,6 +9,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
+lazy from scipy.optimize import isotonic_regression
+lazy from scipy.special import fdtrc
 
 from tuner.data.levels import Levels, kind_of
 
@@ -128,7 +130,6 @@ def _binnings(periods: np.ndarray) -> list[np.ndarray]:
 
 def _smooth_curve(means: np.ndarray, sizes: np.ndarray, may_turn: bool) -> np.ndarray:
     """The closest curve that rises or falls, and with `may_turn` then does the reverse."""
-    from scipy.optimize import isotonic_regression
 
     def fitted(part: slice, rises: bool) -> np.ndarray:
         return np.asarray(isotonic_regression(means[part], weights=sizes[part], increasing=rises).x)
@@ -145,8 +146,6 @@ def _smooth_curve(means: np.ndarray, sizes: np.ndarray, may_turn: bool) -> np.nd
 
 def _differs(bins: np.ndarray, residual: np.ndarray, tests: int) -> bool:
     """An analysis of variance, as one of so many tests."""
-    from scipy.special import fdtrc
-
     sizes = np.bincount(bins)
     free_between, free_within = len(sizes) - 1, len(bins) - len(sizes)
     if free_between < 1 or free_within < len(sizes):

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+lazy from scipy.sparse import coo_array
+lazy from scipy.sparse.csgraph import connected_components
 
 from tuner.data.copies import find_copies
 from tuner.data.dependence import Evidence
@@ -91,7 +93,7 @@ def find_groups(
         nonlocal codes
         joined = _joined(codes, links)
         # Links that chain most of the table together are no sign of copies, and would leave no folds.
-        if np.bincount(joined).max() <= max(LARGEST_LEVEL * len(codes), 2 * np.bincount(codes).max()):
+        if np.bincount(joined).max() <= max(LARGEST_LEVEL * len(codes), 2 * int(np.bincount(codes).max())):
             codes = joined
             notes.append(note)
 
@@ -128,9 +130,6 @@ def _links(codes: np.ndarray) -> Links:
 
 
 def _joined(codes: np.ndarray, links: Links) -> np.ndarray:
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
     count = codes.max() + 1
     graph = coo_array((np.ones(len(links[0]), bool), (codes[links[0]], codes[links[1]])), (count, count))
     return np.asarray(connected_components(graph, directed=False)[1][codes], np.int64)

@@ -6,6 +6,9 @@ Such entities cannot be recovered one by one. But a block of many keeps nearly a
 from itertools import pairwise
 
 import numpy as np
+lazy from scipy.spatial.distance import cdist
+lazy from sklearn.cluster import KMeans
+lazy from sklearn.neighbors import NearestNeighbors
 
 from tuner.data.dependence import Evidence
 from tuner.data.near_copies import JUMP, NEIGHBOURS, Neighbours, points_of
@@ -44,8 +47,6 @@ def find_blocks(evidence: Evidence) -> np.ndarray | None:
 
 def _without_noise(points: np.ndarray) -> np.ndarray:
     """Leave out the columns in which rows differ as much as any, though they are nearest in all others."""
-    from scipy.spatial.distance import cdist
-
     rows = np.random.default_rng(0).permutation(len(points))[: min(PROBED_ROWS, PROBED_PAIRS // len(points))]
     if len(rows) < FEWEST_PROBED:
         return points
@@ -121,9 +122,6 @@ def _is_shared_in_clumps(outcome: np.ndarray, probed: Neighbours, size: int) -> 
 
 def _regions(points: np.ndarray, size: int) -> np.ndarray:
     """Regions of the features' space, whose borders run between the clumps. The target has no say."""
-    from sklearn.cluster import KMeans
-    from sklearn.neighbors import NearestNeighbors
-
     distances, places = NearestNeighbors(n_neighbors=size).fit(points).kneighbors()
     distances = distances.clip(1e-6)
     closeness = np.exp(-2 * (distances / distances[:, :1]) ** 2 + 2)

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+lazy from scipy.spatial.distance import cdist
+lazy from scipy.special import ndtri
 
 from tuner.data.dependence import Evidence, ranks
 
@@ -28,8 +30,6 @@ class Neighbours(NamedTuple):
 
 def points_of(features: pd.DataFrame, fewest: int = FEWEST_MEASURES) -> np.ndarray | None:
     """The rows as points, by the normal scores of their measures. None if those are too few."""
-    from scipy.special import ndtri
-
     measures = measures_of(features)
     if len(measures) < fewest:
         return None
@@ -72,8 +72,6 @@ def _is_shared(outcome: np.ndarray, rows: np.ndarray, inside: np.ndarray, outsid
 
 def nearest(points: np.ndarray, rows: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """The rows' neighbours, nearest first, and their distances."""
-    from scipy.spatial.distance import cdist
-
     neighbours, distances = [], []
     for chunk in np.array_split(rows, 1 + len(rows) * len(points) // 2_000_000):
         between = cdist(points[chunk], points)

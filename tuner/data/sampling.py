@@ -3,6 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
+lazy from scipy.special import expit, ndtri
+lazy from sklearn.linear_model import LogisticRegression
 
 from tuner.data.dataset import Dataset
 
@@ -105,9 +107,6 @@ def _pilot_risk(
     dataset: Dataset, positives: np.ndarray, negatives: np.ndarray, random: np.random.Generator
 ) -> np.ndarray:
     """How much each negative resembles a positive, by a logistic regression on Gaussian ranks."""
-    from scipy.special import expit, ndtri
-    from sklearn.linear_model import LogisticRegression
-
     numbers = [column.to_numpy() for _, column in dataset.features.select_dtypes("number").items()]
     if not numbers:
         return np.ones(len(negatives))

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+lazy from sklearn.model_selection import KFold, StratifiedKFold
 
 from tuner.data.dataset import Dataset
 from tuner.data.forward import Split, Timeline, known_before
@@ -67,8 +68,6 @@ class Splitter:
         return text + (", which trains on later periods too" if dataset.gap else "")
 
     def _split(self, rows: np.ndarray) -> list[Split]:
-        from sklearn.model_selection import KFold, StratifiedKFold
-
         dataset = self.dataset
         strata = None if dataset.strata is None else dataset.strata[rows]
         units = dataset.groups[rows] if self.separates_entities and dataset.groups is not None else rows

@@ -103,7 +103,8 @@ def _covariance(first: np.ndarray, second: np.ndarray, held_out: Predictions, to
     first, second = first - first.mean(), second - second.mean()  # so that large levels cost no digits
     stretch = np.zeros(len(first), dtype=np.int64) if held_out.stretch is None else held_out.stretch
     rows, firsts, seconds, products = (
-        totals.by_cell(stretch, stretch.max() + 1, values) for values in (None, first, second, first * second)
+        totals.by_cell(stretch, int(stretch.max()) + 1, values)
+        for values in (None, first, second, first * second)
     )
     within = (products - share(firsts * seconds, rows)).sum(axis=1)
     return np.where(np.abs(within) > ROUNDING * np.abs(products).sum(axis=1), within, 0.0) / rows.sum(axis=1)

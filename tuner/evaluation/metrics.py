@@ -12,6 +12,7 @@ from tuner.errors import InputError, suggest
 from tuner.evaluation import formulas, ranking
 from tuner.evaluation.predictions import Predictions, Totals
 from tuner.results import Task
+lazy from tuner.evaluation.user_metric import examine
 
 # A share lies in [0, 1], an error at or above 0, R² at or below 1 and a correlation in [-1, 1].
 # Nothing is known of the range of a user's function.
@@ -134,8 +135,6 @@ def make_metric(
     if costs and (task == "regression" or many_classes):
         raise InputError("validation.costs: misses and false alarms need a target with two classes.")
     if callable(metric) or ":" in metric:
-        from tuner.evaluation.user_metric import examine
-
         user = examine(metric, (classes or (0, 1)) if task == "classification" else None)
         return Metric(
             user.name, task, user.formula, "user", user.sign, user.needs_labels, top, costs, user.code

@@ -99,8 +99,8 @@ class Totals:
             amounts = values if amounts is None else values * amounts
         if self.groups is None:
             return np.bincount(cell, amounts, cells).astype(float)[None]
-        by_group = np.bincount(self.groups * cells + cell, amounts, self.cases * cells)
-        by_group = by_group.astype(float).reshape(self.cases, cells)
+        sums = np.bincount(self.groups * cells + cell, amounts, self.cases * cells)
+        by_group = sums.astype(float).reshape(self.cases, cells)
         return by_group.sum(axis=0) - by_group if self.leaves_out else by_group
 
     def mean(self, values: np.ndarray) -> np.ndarray:

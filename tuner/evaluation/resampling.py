@@ -3,16 +3,14 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
 from tuner.evaluation.metrics import Metric
 from tuner.evaluation.predictions import Predictions
-
-if TYPE_CHECKING:
-    from tuner.data.dataset import Dataset
+lazy from tuner.data.dataset import Dataset
 
 LEVEL = 0.95
 MOST_GROUPS = 200

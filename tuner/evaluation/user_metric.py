@@ -15,6 +15,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
 from tuner.errors import InputError
 from tuner.evaluation.predictions import Predictions, Totals
+from tuner.execution.signatures import signature_of
 
 PROBABILITY_NAMES = ("y_score", "y_proba", "y_prob", "proba", "probability", "probabilities", "scores")
 PROBE_ROWS = 240
@@ -148,7 +149,7 @@ def _name_of(function: Callable[..., float]) -> str:
 
 def _parameters(function: Callable[..., float]) -> tuple[list[str], list[str]]:
     """The names of those that must be given, and of all that may be."""
-    parameters = inspect.signature(function).parameters.values()
+    parameters = signature_of(function).parameters.values()
     named = [each for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
     return [each.name for each in named if each.default is each.empty], [each.name for each in named]
 

@@ -11,10 +11,10 @@ from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-import cloudpickle
 from threadpoolctl import threadpool_limits
 
 from tuner.errors import Halted, InputError
+from tuner.execution import pickling
 from tuner.execution.attempts import Attempt, attempt
 from tuner.execution.workers import Attempts
 
@@ -68,7 +68,7 @@ class Cluster:
         chunks = [items[start : start + size] for start in range(0, len(items), size)]
         with self._explaining_failure():
             # As bytes, so that Dask does not search the items for futures.
-            packed = [cloudpickle.dumps(chunk) for chunk in chunks]
+            packed = [pickling.dumps(chunk) for chunk in chunks]
             tasks = self._client.map(_run_chunk, packed, parcel=self._parcel(function), pure=False)
         for chunk, task in zip(chunks, tasks, strict=True):
             with self._explaining_failure():
@@ -90,7 +90,7 @@ class Cluster:
         """A task, not scattered data: the scheduler can give it out again when its worker dies."""
         with self._sending:
             if function not in self._sent:
-                check, packed = cloudpickle.dumps(self._check_worker), cloudpickle.dumps(function)
+                check, packed = pickling.dumps(self._check_worker), pickling.dumps(function)
                 self._sent[function] = self._client.submit(_Parcel, check, packed, pure=False)
             return self._sent[function]
 

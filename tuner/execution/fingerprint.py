@@ -9,8 +9,10 @@ from contextlib import suppress
 from functools import partial
 from numbers import Number
 from pathlib import Path
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import CodeType, FunctionType, LazyImportType, MethodType, ModuleType
 from typing import Any, NamedTuple
+
+lazy import joblib
 
 STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 PACKAGE_FOLDERS = {"site-packages", "dist-packages"}
@@ -30,8 +32,6 @@ def fingerprint_of(function: Callable[..., Any]) -> Fingerprint:
 
 def data_marks(function: Callable[..., Any]) -> set[str]:
     """A hash of each list and dict that the function's code names, and of each file that it names."""
-    import joblib
-
     walk = _Walk()
     walk.visit(function)
     marks = set()
@@ -48,9 +48,7 @@ def _files_among(texts: set[str]) -> set[Path]:
     """Those that a text names, alone or within a folder that another names."""
     folders = {os.curdir, *filter(os.path.isdir, texts)}
     paths = (Path(folder, text) for folder in folders for text in texts)
-    return set(
-        filter(os.path.isfile, paths)
-    )  # unlike Path's own, it takes a text that is too long for a name
+    return {path for path in paths if path.is_file()}
 
 
 def _digest(parts: list[Any]) -> str:
@@ -124,7 +122,7 @@ def _text_of(constant: Any) -> str:
 
 def _named_by(function: FunctionType) -> Iterator[Any]:
     names = list(_names_in(function.__code__))
-    named = [function.__globals__[name] for name in names if name in function.__globals__]
+    named = list(_values_in(function.__globals__, names))
     for cell in function.__closure__ or ():
         with suppress(ValueError):  # not yet assigned
             named.append(cell.cell_contents)
@@ -132,7 +130,14 @@ def _named_by(function: FunctionType) -> Iterator[Any]:
         if not isinstance(thing, ModuleType):
             yield thing
         elif _is_users(thing):
-            yield from (vars(thing)[name] for name in names if name in vars(thing))
+            yield from _values_in(vars(thing), names)
+
+
+def _values_in(namespace: dict[str, Any], names: list[str]) -> Iterator[Any]:
+    """A lazy import counts as what it imports, whether or not it has been used yet."""
+    for value in (namespace[name] for name in names if name in namespace):
+        with suppress(ImportError):
+            yield value.resolve() if isinstance(value, LazyImportType) else value
 
 
 def _names_in(code: CodeType) -> Iterator[str]:
@@ -166,8 +171,6 @@ def _value_of(thing: Any) -> str | None:
         parts = [_value_of(part) for part in thing]
         return None if None in parts else repr(parts)
     if hasattr(type(thing), "__array__"):
-        import joblib
-
         with suppress(Exception):  # it holds something that cannot be pickled
             return joblib.hash(thing)
     return None

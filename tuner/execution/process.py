@@ -14,10 +14,10 @@ from contextlib import suppress
 from queue import SimpleQueue
 from typing import IO, Any
 
-import cloudpickle
 import psutil
 
 from tuner.errors import InputError, TunerError
+from tuner.execution import pickling
 
 KILLED = -9  # the status after SIGKILL, which is what the system sends when memory runs out
 
@@ -43,7 +43,7 @@ class Process:
         """`function(item)` in the child. The function is sent once, and keeps its state between calls."""
         child = self._living_child()
         try:
-            request = cloudpickle.dumps((None if function == self._sent else function, item))
+            request = pickling.dumps((None if function == self._sent else function, item))
         except (TypeError, pickle.PicklingError) as error:
             raise InputError(f"The work cannot be sent to another process: {error}") from None
         try:
@@ -117,7 +117,7 @@ def serve() -> None:
         except Exception as error:
             reply = (error, None)  # type: ignore[assignment]
         with suppress(BrokenPipeError):
-            _send(replies, cloudpickle.dumps(reply))
+            _send(replies, pickling.dumps(reply))
 
 
 def _send(pipe: IO[bytes], message: bytes) -> None:

@@ -8,6 +8,8 @@ from functools import partial
 from numbers import Integral
 from typing import Any, Protocol
 
+lazy from joblib import cpu_count
+
 from tuner.errors import InputError
 from tuner.execution.attempts import Attempt, InOtherProcess, attempt, describe, limit_this_thread
 from tuner.execution.process import Process, WorkerCrashed
@@ -80,8 +82,6 @@ class Workers:
 
 
 def count_jobs(jobs: int | None) -> int:
-    from joblib import cpu_count
-
     if jobs is None or jobs == -1:
         return cpu_count()
     if not isinstance(jobs, Integral) or jobs < 1:

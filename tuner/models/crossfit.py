@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,10 +12,8 @@ from tuner.models.family import load
 from tuner.models.folds import Fold, FoldEvaluator, Outputs, Training
 from tuner.models.pipeline import Model, SortedParams, join_outputs, outputs_of
 from tuner.models.prepared import PREPARED, PreparedFolds, Rows, View
-
-if TYPE_CHECKING:
-    from tuner.data.dataset import Dataset
-    from tuner.data.forward import Split
+lazy from tuner.data.dataset import Dataset
+lazy from tuner.data.forward import Split
 
 MOST_REMEMBERED_BYTES = 100_000_000
 # An evaluator takes folds smaller than this all in one call, which saves more than sharing them would.

@@ -6,19 +6,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+lazy from sklearn.pipeline import Pipeline
 
 from tuner.errors import InputError
+from tuner.execution.signatures import signature_of
 from tuner.models.folds import Fold, Outputs, Training
 from tuner.models.weights import resampled, times_class_weights
 from tuner.results import Params, Task
-
-if TYPE_CHECKING:
-    from sklearn.pipeline import Pipeline
-
-    from tuner.models.anfis import MembershipCurves
+lazy from tuner.models.anfis import MembershipCurves
 
 TARGET_SCALERS = {
     "standard": "sklearn.preprocessing:StandardScaler",
@@ -202,4 +200,4 @@ def load(reference: str) -> Any:
 
 @cache
 def parameters_of(function: Any) -> Mapping[str, inspect.Parameter]:
-    return inspect.signature(function).parameters
+    return signature_of(function).parameters

@@ -6,6 +6,7 @@ from itertools import product
 from typing import Any
 
 import numpy as np
+lazy from statsmodels.tsa.arima.model import ARIMA
 
 from tuner.data.dataset import Dataset, Target
 from tuner.data.forward import Split
@@ -48,8 +49,6 @@ def arima(dataset: Dataset, target: Target, split: Split) -> Outputs:
 
 def _fit_arima(history: np.ndarray) -> Any:
     """The order with the lowest AIC among those the history is long enough for; None if there is none."""
-    from statsmodels.tsa.arima.model import ARIMA
-
     known = np.count_nonzero(~np.isnan(history))
     fits = []
     for order in ARIMA_ORDERS:

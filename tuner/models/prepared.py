@@ -3,7 +3,7 @@
 import hashlib
 import weakref
 from itertools import count
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,9 +12,7 @@ from tuner.models.cache import Cache
 from tuner.models.folds import Training
 from tuner.models.pipeline import Preparation, prepare
 from tuner.models.preparation import Preparer
-
-if TYPE_CHECKING:
-    from tuner.data.dataset import Dataset
+lazy from tuner.data.dataset import Dataset
 
 # One for the process, so that its bound holds however many searches, folds and repeats there are.
 # Each key starts with its dataset's token.

@@ -1,14 +1,13 @@
 """Screening a very wide table: keeping the columns that go with the target, each taken alone."""
 
 import numpy as np
+lazy from scipy.stats import rankdata
 
 BLOCK = 500  # columns that are ranked at once
 
 
 def strongest(numbers: np.ndarray, targets: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
     """Positions, in order, of the columns whose ranks or gaps correlate most with one of `targets`."""
-    from scipy.stats import rankdata  # slow to import
-
     targets = _unit(rankdata(targets, axis=0), weights)
     strengths = []
     for start in range(0, numbers.shape[1], BLOCK):

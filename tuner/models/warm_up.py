@@ -7,6 +7,7 @@ from functools import cache
 from importlib import import_module
 
 from tuner.models.pipeline import Model
+lazy from tuner.models.jit import ON_COMPILE
 
 
 def warm_up(model: Model, on_compile: Callable[[], None]) -> None:
@@ -14,8 +15,6 @@ def warm_up(model: Model, on_compile: Callable[[], None]) -> None:
     if not model.family.has_kernels:
         model.family.warm_up(model.task)
         return
-    from tuner.models.jit import ON_COMPILE
-
     token = ON_COMPILE.set(cache(on_compile))
     try:
         model.family.warm_up(model.task)

@@ -13,6 +13,7 @@ from tuner.errors import InputError, suggest
 from tuner.optimizers.contract import Losses, Optimizer, Options
 from tuner.optimizers.every_size import EverySize
 from tuner.space import Space
+lazy from tuner.optimizers.samplers import optimizer_for
 
 __all__ = [
     "OPTIMIZERS",
@@ -128,8 +129,6 @@ def _find(name: str, place: str = "optimizer") -> Any:
         classes = [other for other in dir(module) if other[0].isupper()]
         raise InputError(f"{place}: {module_name} has no {class_name!r}. {suggest(class_name, classes)}")
     if hasattr(kind, "sample_independent"):
-        from tuner.optimizers.samplers import optimizer_for
-
         return optimizer_for(kind)
     if name not in OPTIMIZERS and not (hasattr(kind, "ask") and hasattr(kind, "tell")):
         raise InputError(f"{place}: {name} is neither an Optuna sampler nor a class with ask and tell.")

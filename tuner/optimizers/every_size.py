@@ -83,7 +83,7 @@ class EverySize:
 
     def _neighbour(self, size: int) -> int:
         sizes = self._mask.sizes
-        place = sizes.index(size) + self._random.choice([-1, 1])
+        place = sizes.index(size) + int(self._random.choice([-1, 1]))
         return sizes[min(max(place, 0), len(sizes) - 1)]
 
     def _overall_best(self) -> _Best:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from pydantic import Field, StrictInt
+lazy from cmaes import CatCMAwM
 
 from tuner.optimizers.contract import Losses, Options
 from tuner.optimizers.masks import units_of
@@ -78,8 +79,6 @@ class _Run:
         size: int,
         random: np.random.Generator,
     ) -> None:
-        from cmaes import CatCMAwM
-
         self._space = space
         self._random = random
         ranges = {index: axis for index, axis in enumerate(space.axes) if isinstance(axis, Range)}

@@ -1,6 +1,5 @@
 """An Optuna study in memory that speaks in points of the cube."""
 
-import inspect
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from decimal import Decimal
@@ -12,6 +11,7 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, Floa
 from optuna.samplers import BaseGASampler, BaseSampler
 from optuna.trial import create_trial
 
+from tuner.execution.signatures import signature_of
 from tuner.optimizers.contract import Losses
 from tuner.space import Choice, Dimension, Range, Space
 from tuner.space.points import axes_by_name
@@ -20,7 +20,7 @@ UNIT = FloatDistribution(0.0, 1.0)
 
 
 def make_sampler(kind: type[BaseSampler], arguments: Mapping[str, Any], seed: int) -> BaseSampler:
-    seeded = {"seed": seed} if "seed" in inspect.signature(kind).parameters else {}
+    seeded = {"seed": seed} if "seed" in signature_of(kind).parameters else {}
     return kind(**seeded, **deepcopy(dict(arguments)))  # copies, since an argument may keep state
 
 

@@ -1,21 +1,20 @@
 """Optuna's samplers as optimizers: TPE, and any other by name."""
 
-import inspect
 import warnings
 from collections.abc import Sequence
 from functools import cache
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import ConfigDict, Field, StrictBool, StrictInt
+lazy from optuna import samplers
 
 from tuner.errors import InputError, suggest
+from tuner.execution.signatures import signature_of
 from tuner.optimizers.contract import Losses, Options
 from tuner.optimizers.masks import MaskSampler
 from tuner.space import Space
-
-if TYPE_CHECKING:
-    from tuner.optimizers.optuna_study import CubeStudy
+lazy from tuner.optimizers.optuna_study import CubeStudy, make_sampler
 
 REHEARSED_TRIALS = 12  # past the ten that most samplers draw at random
 USUAL_BATCH = 4
@@ -39,8 +38,6 @@ class SamplerOptions(Options):
         return {name: value for name, value in self if name != "batch" and value is not None}
 
     def open(self, space: Space, seed: int, objectives: int) -> CubeStudy:
-        from tuner.optimizers.optuna_study import CubeStudy, make_sampler
-
         mask_axes = space.n_mask_axes if self.proposes_masks else 0
         return CubeStudy(space, make_sampler(self._kind(), self.arguments(), seed), objectives, mask_axes)
 
@@ -49,7 +46,7 @@ class SamplerOptions(Options):
         if isinstance(self.sampler, str) and not self.model_extra:
             return
         kind = self._kind()
-        parameters = inspect.signature(kind).parameters
+        parameters = signature_of(kind).parameters
         takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
         for name in self.arguments():
             if name == "seed":
@@ -71,8 +68,6 @@ class SamplerOptions(Options):
                 study.tell([[float(trial)] * objectives])
 
     def _kind(self) -> Any:
-        from optuna import samplers
-
         return getattr(samplers, self.sampler) if isinstance(self.sampler, str) else self.sampler
 
 

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 
 import numpy as np
+lazy from scipy.interpolate import RBFInterpolator
+lazy from scipy.spatial.distance import cdist
 
 from tuner.optimizers.contract import Losses
 from tuner.space import Choice, Space
@@ -56,8 +58,6 @@ class Surrogate:
         return (slices + self._random.uniform(size=slices.shape)) / count
 
     def _modelled(self) -> np.ndarray:
-        from scipy.spatial.distance import cdist
-
         best = int(np.argmin(self._losses))
         candidates = self._steps_from(self._points[best])
         tried, places = self._places(self._points), self._places(candidates)
@@ -81,8 +81,6 @@ class Surrogate:
 
     def _predicted(self, tried: np.ndarray, best: int, places: np.ndarray) -> np.ndarray:
         """By radial basis functions through the points that are nearest to the best."""
-        from scipy.interpolate import RBFInterpolator
-
         distances = np.linalg.norm(tried - tried[best], axis=1)
         distances[best] = -1  # first, even among equal points
         near = np.argsort(distances, kind="stable")[:NEAREST_FITTED]

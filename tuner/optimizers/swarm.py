@@ -1,16 +1,14 @@
 """Particle swarm optimization."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import Field, StrictInt
 
 from tuner.optimizers.contract import Losses, Options
 from tuner.space import Space
-
-if TYPE_CHECKING:
-    from tuner.optimizers.pyswarms_backend import Flight
+lazy from tuner.optimizers.pyswarms_backend import Flight
 
 STALLED_GENERATIONS = 25
 FIRST_SPEED = 0.1  # at most, along each axis
@@ -77,8 +75,6 @@ class ParticleSwarm:
         self._flight.move(self._options.inertia_after(self._told), cognitive, social)
 
     def _scattered(self) -> Flight:
-        from tuner.optimizers.pyswarms_backend import Flight
-
         position = self._random.uniform(size=self._shape)
         velocity = self._random.uniform(-FIRST_SPEED, FIRST_SPEED, self._shape)
         return Flight(position, velocity, ring=self._options.topology == "ring")

@@ -4,7 +4,7 @@ import csv
 import json
 import re
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
+from typing import Any, NamedTuple, TextIO
 
 from tuner.errors import listing
 from tuner.report.wording import (
@@ -19,9 +19,7 @@ from tuner.report.wording import (
     tested_search_score,
 )
 from tuner.results import Entry, Result
-
-if TYPE_CHECKING:
-    from tuner.report.comparing import Comparison, Pair
+lazy from tuner.report.comparing import Comparison, Pair
 
 FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 SIGNED_NUMBER = re.compile(r"[+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")

@@ -1,13 +1,10 @@
 """Numbers, names and findings in words, for the terminal, notebooks and the report. Light to import."""
 
 from collections import defaultdict
-from typing import TYPE_CHECKING
 
 from tuner.errors import counted, listing
 from tuner.results import Entry, Estimate, Params, Result
-
-if TYPE_CHECKING:
-    from tuner.report.comparing import Comparison
+lazy from tuner.report.comparing import Comparison
 
 SPELLINGS = {
     "auc": "AUC",

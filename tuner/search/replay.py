@@ -2,15 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from tuner import __version__
 from tuner.environment import library_version
 from tuner.errors import Halted, InputError
 from tuner.results import Task
-
-if TYPE_CHECKING:
-    from tuner.models.family import Family
+lazy from tuner.models.families import find_family
+lazy from tuner.models.family import Family
+lazy from tuner.models.users import IN_MEMORY
 
 REPLAY_LIBRARIES = ("numpy", "scipy", "scikit-learn", "optuna", "pyswarms", "cmaes")
 
@@ -30,16 +29,12 @@ class WorkerCheck:
 
     @classmethod
     def of(cls, families: Mapping[str, Family], task: Task) -> WorkerCheck:
-        from tuner.models.users import IN_MEMORY
-
         named = {name: family for name, family in families.items() if not name.startswith(IN_MEMORY)}
         return cls(
             replay_versions(), {name: family.code_fingerprint() for name, family in named.items()}, task
         )
 
     def __call__(self) -> None:
-        from tuner.models.families import find_family
-
         for name, found in replay_versions().items():
             if found != (wanted := self.libraries[name]):
                 raise Halted(f"A Dask worker has {name} {found}, and this machine {wanted}. They must match.")

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -12,9 +12,7 @@ from tuner.evaluation.metrics import Metric
 from tuner.models.families import Family, find_family
 from tuner.models.folds import Outputs
 from tuner.results import Config
-
-if TYPE_CHECKING:
-    from tuner.evaluation.held_out import HeldOut
+lazy from tuner.evaluation.held_out import HeldOut
 
 Origin = Literal["start", "tuned", "baseline"]  # "tuned" was picked for its loss on these very rows
 

@@ -9,15 +9,16 @@ from importlib.metadata import PackageNotFoundError
 from pathlib import Path
 from typing import Any
 
-import cloudpickle
 import numpy as np
 from sklearn.pipeline import Pipeline
+lazy import skops.io
 
 from tuner import __version__
 from tuner.data.facts import DatasetFacts
 from tuner.data.row_schema import RowSchema
 from tuner.environment import library_version
 from tuner.errors import InputError, listing
+from tuner.execution import pickling
 from tuner.execution.attempts import describe
 from tuner.models.families import FAMILIES, TRUSTED_TYPES
 from tuner.results import Member, Recipe
@@ -25,6 +26,7 @@ from tuner.selection.fitted import FittedRecipe
 from tuner.serving.model import ExportConfig, ExportedModel, ModelFacts
 from tuner.serving.profile import example_rows
 from tuner.store.layout import Record, read_record, write_record
+lazy from tuner.models.labels import LabelledClassifier
 lazy from tuner.serving.older_estimators import SavedTree, bring_up_to_date, with_saved_trees
 
 MODEL_FOLDER = Path("model/data/fitted")  # within an export
@@ -42,10 +44,8 @@ def save_model(model: ExportedModel, folder: Path, pickled: bool) -> None:
     write_record(folder / FACTS, model.facts.model_dump(mode="json") | {"check": _check(model).tolist()})
     np.save(folder / SEEN, model.seen)
     if pickled:
-        (folder / PICKLE).write_bytes(cloudpickle.dumps(model.fitted.members))
+        (folder / PICKLE).write_bytes(pickling.dumps(model.fitted.members))
     else:
-        import skops.io
-
         skops.io.dump(model.fitted.members, folder / SKOPS)
 
 
@@ -92,8 +92,6 @@ def _check(model: ExportedModel) -> np.ndarray:
 
 
 def _load_skops(file: Path, trust: bool) -> Any:
-    import skops.io
-
     content = with_saved_trees(file)
     types = skops.io.get_untrusted_types(data=content)
     unknown = sorted(set(types) - {*TRUSTED_TYPES, f"{SavedTree.__module__}.{SavedTree.__name__}"})
@@ -161,8 +159,6 @@ def _facts_from_format_1(record: Record) -> ModelFacts:
 
 def _member_from_format_1(pipeline: Pipeline) -> Pipeline:
     """Its classifier stood inside a wrapper that gave it the user's labels."""
-    from tuner.models.labels import LabelledClassifier
-
     if isinstance(last := pipeline[-1], LabelledClassifier):
         return Pipeline([*pipeline.steps[:-1], ("model", last.estimator_)])
     return pipeline

@@ -58,7 +58,8 @@ def _as_saved_tree(node: dict[str, Any]) -> dict[str, Any]:
 def bring_up_to_date(model: Any) -> None:
     """Give each estimator in a loaded model the parameters that are new, and rebuild its tree."""
     for estimator in _estimators_in(model):
-        for name, parameter in parameters_of(type(estimator)).items():
+        kind: type = type(estimator)
+        for name, parameter in parameters_of(kind).items():
             if not hasattr(estimator, name) and parameter.default is not parameter.empty:
                 setattr(estimator, name, parameter.default)
         if isinstance(tree := getattr(estimator, "tree_", None), SavedTree):

@@ -11,10 +11,10 @@ from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
-import cloudpickle
 from sklearn.pipeline import Pipeline
 
 from tuner.execution.fingerprint import is_installed
+from tuner.execution.pickling import Pickler
 from tuner.models.families import FAMILIES
 from tuner.serving.files import installed_version
 
@@ -54,7 +54,7 @@ def _held_by(value: Any) -> list[Any]:
     """Every class, function, module and piece of code that pickling the value meets."""
     found = {}
 
-    class Noting(cloudpickle.Pickler):
+    class Noting(Pickler):
         def reducer_override(self, held: Any) -> Any:
             defined = _definition(held)
             found[id(defined)] = defined

@@ -13,6 +13,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+lazy from filelock import FileLock, Timeout
+
 from tuner.errors import InputError, TunerError, suggest
 from tuner.results import FORMAT, Header, Result
 from tuner.store.migration import header_from_format_1, result_from_format_1
@@ -202,8 +204,6 @@ class Store:
     @contextmanager
     def locked(self, study: str) -> Iterator[None]:
         """The system lifts this lock when its process dies, however it dies."""
-        from filelock import FileLock, Timeout
-
         check_name(study, "name")
         folder = self.folder / "studies" / study
         folder.mkdir(parents=True, exist_ok=True)

@@ -1,14 +1,13 @@
 """A version's trials as rows."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import pandas as pd
 
 from tuner.errors import InputError, suggest
 from tuner.store.journal import read_journal
 from tuner.store.layout import Version
 from tuner.trial import Trial, fold_order
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 Row = dict[str, Any]  # by column; each search adds its own parameters
 
@@ -38,8 +37,6 @@ def trial_rows(version: Version, search: str | None = None, fold: str | None = N
 
 
 def trials_frame(version: Version) -> pd.DataFrame:
-    import pandas as pd
-
     rows = trial_rows(version)
     return pd.DataFrame(rows, columns=columns_of(rows))
 

@@ -14,6 +14,7 @@ from tuner.store.layout import Version, write_record
 from tuner.study.export_folder import CONFIG, checksums, put_in_place, replaceable_files
 from tuner.study.fixed_study import fixed_study
 from tuner.study.stored import Refitter, choose_entry
+lazy from tuner.tracking import registry
 
 
 def export(
@@ -28,8 +29,6 @@ def export(
 ) -> list[str]:
     """Write the export, and return what to tell the user. `given` holds the families of estimator objects."""
     if register is not None:
-        from tuner.tracking import registry
-
         registry.check_name(register)
     out = out.expanduser().resolve()
     old_files = replaceable_files(out, force)

@@ -22,6 +22,7 @@ from tuner.study.notes import understood
 from tuner.study.schema import Study, StudySettings
 from tuner.study.searches import Lineup, line_up
 from tuner.tables.reading import as_pandas, is_frame
+lazy from tuner.tracking.library import active_run_id
 
 MOST_FOLD_CELLS = 1_000_000_000  # rows x features x inner folds: 8 GB
 
@@ -173,8 +174,6 @@ def _entries(searches: list[Search], lineup: Lineup) -> dict[str, Planned]:
 def _mlflow_settings(settings: StudySettings) -> MlflowSettings:
     if not settings.mlflow.nested:
         return MlflowSettings(experiment=settings.mlflow.experiment)
-    from tuner.tracking.library import active_run_id
-
     if (parent := active_run_id()) is None:
         raise InputError("mlflow.nested: no MLflow run is active. Run the study inside mlflow.start_run().")
     return MlflowSettings(experiment=settings.mlflow.experiment, parent_run=parent)

@@ -6,6 +6,9 @@ from datetime import timedelta
 from html import escape
 from typing import Any
 
+lazy from rich import progress
+lazy from rich.console import Console
+
 from tuner.errors import listing
 from tuner.study.progress import Progress, Standing
 
@@ -37,9 +40,6 @@ class LogLines(Progress):
 
 class TerminalBar(LogLines):
     def __init__(self) -> None:
-        from rich import progress
-        from rich.console import Console
-
         self._console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
         self._bar = progress.Progress(
             progress.BarColumn(bar_width=20),

@@ -20,6 +20,7 @@ from tuner.study.nesting import Found, Nesting
 from tuner.study.plan import Plan
 from tuner.study.progress import Gauge, Meter, Progress
 from tuner.study.recording import Recording, recording
+lazy from tuner.execution.cluster import Cluster
 
 MOST_TASKS_AT_ONCE = 256
 
@@ -64,8 +65,6 @@ def run_study(
 def _open_pool(plan: Plan, jobs: int | None, cluster: str | None, stack: ExitStack) -> Pool:
     if cluster is None:
         return stack.enter_context(Workers(jobs))
-    from tuner.execution.cluster import Cluster
-
     return stack.enter_context(Cluster(cluster, WorkerCheck.of(plan.families, plan.problem.dataset.task)))
 
 

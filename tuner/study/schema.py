@@ -12,6 +12,7 @@ from tuner.data.settings import DataSettings, Settings, ValidationSettings
 from tuner.errors import InputError, suggest
 from tuner.store.layout import name_from
 from tuner.study.bundled import bundled
+lazy from tuner.models.families import FAMILIES
 
 MOST_TRIALS = 10_000_000
 MOST_REPEATS = 1000
@@ -215,8 +216,6 @@ def _assign(table: Any, path: list[str], value: Any, key: str) -> None:
 def _search_name(search: Any) -> str:
     if not isinstance(search, dict):
         return ""
-    from tuner.models.families import FAMILIES
-
     model = str(search.get("model"))
     optimizer = search.get("optimizer") or (FAMILIES[model].optimizer if model in FAMILIES else "tpe")
     return search.get("name") or default_search_name(str(optimizer), model)

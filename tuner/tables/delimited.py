@@ -14,6 +14,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
+lazy from bs4.dammit import UnicodeDammit
 
 from tuner.errors import InputError
 from tuner.tables.cells import Cells, Grid
@@ -31,8 +32,6 @@ ATTRIBUTE = re.compile(r"""@attribute\s+(?:'(.+?)'|"(.+?)"|([^\s{]+))\s*(.+)""",
 
 def find_encoding(path: Path, stored: str | None) -> str:
     """The encoding that a byte-order mark names, else the first that fits of UTF-8, `stored` and cp1252."""
-    from bs4.dammit import UnicodeDammit
-
     legacy = [stored] if stored and not stored.lower().startswith("utf") else []
     decoded = UnicodeDammit(path.read_bytes() or b"\n", user_encodings=["utf-8", *legacy, "cp1252"])
     return decoded.original_encoding or "utf-8"

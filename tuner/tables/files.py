@@ -18,6 +18,7 @@ from tuner.tables.schema import TableSchema
 from tuner.tables.source import Source
 from tuner.tables.table import check_size
 from tuner.tables.typed_files import TYPED_READERS, read_typed_file
+lazy from tuner.tables.workbook import read_workbook
 
 WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # since much that is named .xls is text
 
@@ -47,8 +48,6 @@ def read_file(path: Path, options: ReadOptions, expect: Sequence[str], stored: T
 
 
 def _from_workbook(path: Path, options: ReadOptions, expect: Sequence[str], stored: TableSchema) -> Source:
-    from tuner.tables.workbook import read_workbook
-
     grid, sheet, notes = read_workbook(path, options.sheet, expect, stored.sheet)
     return _from_grid(grid, options, expect, "row", notes, TableSchema(sheet=sheet))
 

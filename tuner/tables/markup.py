@@ -3,6 +3,8 @@
 from itertools import zip_longest
 from pathlib import Path
 
+lazy from bs4 import BeautifulSoup
+
 from tuner.errors import InputError
 from tuner.tables.cells import Cells, Grid
 from tuner.tables.table import check_size
@@ -16,8 +18,6 @@ def is_markup(path: Path, encoding: str) -> bool:
 
 def read_markup(path: Path, encoding: str) -> Grid:
     """The cells of the page's longest table."""
-    from bs4 import BeautifulSoup
-
     text = path.read_text(encoding)
     page = BeautifulSoup(text if "<tr" in text.lower() else "", "html.parser")
     tables = [list(table.find_all("tr")) for table in page.find_all("table") if not table.find("table")]

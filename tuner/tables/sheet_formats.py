@@ -9,6 +9,8 @@ from typing import IO
 from xml.etree.ElementTree import iterparse
 from zipfile import ZipFile, is_zipfile
 
+lazy from openpyxl import load_workbook
+
 from tuner.tables.table import LIMITS, check_size
 
 ROWS_SAMPLED = 200
@@ -93,8 +95,6 @@ def _percent_votes(path: Path, sheet: str) -> Counter[int] | None:
             archive.read("xl/styles.xml")
         ):
             return None
-    from openpyxl import load_workbook
-
     votes = Counter[int]()
     with path.open("rb") as file, warnings.catch_warnings(action="ignore"):  # about parts that it skips
         try:

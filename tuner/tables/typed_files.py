@@ -6,6 +6,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy import pyreadstat
+lazy from pyarrow.feather import read_table
+lazy from pyarrow.parquet import ParquetFile
+lazy from scipy.io import loadmat
 
 from tuner.errors import InputError, suggest
 from tuner.tables.options import ReadOptions
@@ -26,16 +30,12 @@ def read_typed_file(path: Path, options: ReadOptions) -> Source:
 
 
 def _parquet(path: Path, options: ReadOptions) -> pd.DataFrame:
-    from pyarrow.parquet import ParquetFile
-
     with ParquetFile(path, pre_buffer=False) as file:
         check_size(rows=file.metadata.num_rows, columns=file.metadata.num_columns)
         return from_arrow(file.read(use_threads=False))
 
 
 def _feather(path: Path, options: ReadOptions) -> pd.DataFrame:
-    from pyarrow.feather import read_table
-
     return from_arrow(read_table(path, memory_map=False))
 
 
@@ -44,15 +44,11 @@ def _stata(path: Path, options: ReadOptions) -> pd.DataFrame:
 
 
 def _spss(path: Path, options: ReadOptions) -> pd.DataFrame:
-    import pyreadstat
-
     frame, _ = pyreadstat.read_sav(str(path), apply_value_formats=True, encoding=options.encoding)
     return _whole_labels_only(frame)
 
 
 def _sas(path: Path, options: ReadOptions) -> pd.DataFrame:
-    import pyreadstat
-
     read = pyreadstat.read_xport if path.suffix.lower() == ".xpt" else pyreadstat.read_sas7bdat
     return read(str(path), encoding=options.encoding)[0]
 
@@ -66,8 +62,6 @@ def _whole_labels_only(frame: pd.DataFrame) -> pd.DataFrame:
 
 def _matlab(path: Path, options: ReadOptions) -> pd.DataFrame:
     """The largest variable and all others with as many rows, side by side."""
-    from scipy.io import loadmat
-
     try:
         variables = loadmat(path)
     except NotImplementedError:

@@ -12,6 +12,13 @@ from typing import Any
 
 from filelock import FileLock
 from platformdirs import user_cache_path
+lazy import sqlalchemy
+lazy from alembic.migration import MigrationContext
+lazy from alembic.script import ScriptDirectory
+lazy from mlflow import MlflowClient
+lazy from mlflow.db import upgrade
+lazy from mlflow.store import db_migrations
+lazy from mlflow.store.db.utils import create_sqlalchemy_engine
 
 from tuner.environment import library_version
 from tuner.errors import TunerError
@@ -56,8 +63,6 @@ def _make_database(folder: Path) -> Path:
     """Runs in a process of its own."""
     gc.disable()  # it is short-lived, and collecting would take a fifth of its time
     silence_mlflow()
-    from mlflow import MlflowClient
-
     os.chdir(folder)
     MlflowClient("sqlite:///made.db").search_experiments()
     with closing(sqlite3.connect("made.db", isolation_level=None)) as database:
@@ -97,18 +102,11 @@ def prepare(destination: Destination) -> None:
 
 
 def _migrations() -> Any:
-    from alembic.script import ScriptDirectory
-    from mlflow.store import db_migrations
-
     return ScriptDirectory(str(Path(db_migrations.__file__).parent))
 
 
 def _revisions(uri: str) -> set[str] | None:
     """The migrations that the database stands at, or None if it has nothing to migrate. This only reads."""
-    import sqlalchemy
-    from alembic.migration import MigrationContext
-    from mlflow.store.db.utils import create_sqlalchemy_engine
-
     try:
         engine = create_sqlalchemy_engine(uri)  # with the certificates that MLflow would use
     except ModuleNotFoundError as error:
@@ -130,8 +128,6 @@ def _revisions(uri: str) -> set[str] | None:
 
 def _upgrade(uri: str, path: Path) -> None:
     """SQLite cannot take a failed migration back, so a copy is kept until it is through."""
-    from mlflow.db import upgrade
-
     with (
         FileLock(path.with_name("mlflow.lock")),
         closing(sqlite3.connect(path, timeout=60)) as database,

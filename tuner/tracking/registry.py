@@ -6,6 +6,8 @@ from contextlib import closing, redirect_stderr, suppress
 from hashlib import sha256
 from pathlib import Path
 
+lazy import mlflow
+
 from tuner.errors import InputError, TunerError
 from tuner.execution.process import Process
 from tuner.store.layout import StudyBusy, Version
@@ -16,6 +18,8 @@ from tuner.tracking.library import silence_mlflow
 from tuner.tracking.mirror import catch_up, destination_of
 from tuner.tracking.remote import plain_errors
 from tuner.tracking.runs import Model
+lazy from tuner.tracking.client import ClientWriter
+lazy from tuner.tracking.client_models import log_model
 
 
 def check_name(name: str) -> None:
@@ -68,11 +72,6 @@ def _register(request: tuple[Version, Destination, str, Model, str]) -> str:
     version, destination, run_key, model, name = request
     silence_mlflow()
     with plain_errors(destination):
-        import mlflow
-
-        from tuner.tracking.client import ClientWriter
-        from tuner.tracking.client_models import log_model
-
         if (registry := os.environ.get("MLFLOW_REGISTRY_URI", destination.uri)) != destination.uri:
             with plain_errors(Destination(registry)):
                 prepare(Destination(registry))

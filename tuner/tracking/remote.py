@@ -11,6 +11,7 @@ from tuner.store.layout import Version
 from tuner.tracking.destination import Destination
 from tuner.tracking.library import silence_mlflow, without_credentials
 from tuner.tracking.runs import Holdings, Run
+lazy from tuner.tracking.client import ClientWriter
 
 LONGEST_CAUSE = 200
 
@@ -77,8 +78,6 @@ class _Session:
         with plain_errors(self._destination):
             if self._writer is None:
                 silence_mlflow()
-                from tuner.tracking.client import ClientWriter
-
                 self._writer = ClientWriter(self._version, self._destination)
             return getattr(self._writer, method)(*arguments)
 

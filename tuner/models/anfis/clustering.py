@@ -1,6 +1,8 @@
 """One rule per k-means cluster, for tables too wide and long for a grid."""
 
 import numpy as np
+lazy from scipy.cluster.vq import vq
+lazy from sklearn.cluster import kmeans_plusplus
 
 from tuner.models.anfis.shapes import Layout
 
@@ -25,9 +27,6 @@ def cluster_layout(x: np.ndarray, clusters: int, random: np.random.Generator) ->
 
 def _k_means(points: np.ndarray, clusters: int, random: np.random.Generator) -> np.ndarray:
     """Each point's cluster, empty clusters dropped. scikit-learn's KMeans varies with the thread count."""
-    from scipy.cluster.vq import vq  # both are slow to import
-    from sklearn.cluster import kmeans_plusplus
-
     centres, _ = kmeans_plusplus(points, min(clusters, len(points)), random_state=random.integers(2**32))
     for _ in range(MOST_ROUNDS):
         members = np.unique(vq(points, centres, check_finite=False)[0], return_inverse=True)[1]

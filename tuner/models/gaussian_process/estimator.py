@@ -6,10 +6,10 @@ from typing import Self
 
 import numpy as np
 from scipy.linalg import solve
-from scipy.spatial.distance import cdist
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import validate_data
+lazy from scipy.spatial.distance import cdist
 
 from tuner.errors import InputError
 from tuner.models.checks import row_weights, whole_number

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import cho_solve, cholesky, lapack
-from scipy.optimize import minimize
+lazy from scipy.optimize import minimize
 
 SMOOTHNESSES = (0.5, 1.5)
 SAME_PLACE = 1e-5  # a distance that is only rounding

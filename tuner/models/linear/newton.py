@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import cho_solve
 from scipy.special import expit
+lazy from scipy.optimize import lsq_linear
 
 MOST_STEPS = 100
 MOST_HALVINGS = 30
@@ -95,8 +96,6 @@ def _step(hessian: np.ndarray, gradient: np.ndarray, point: np.ndarray, signs: n
     """To the minimum of the quadratic model, among the points whose signs are allowed."""
     if not signs.any():
         return -cho_solve((np.linalg.cholesky(hessian).T, False), gradient, check_finite=False)
-    from scipy.optimize import lsq_linear
-
     size = np.sqrt(hessian.diagonal())
     root = np.linalg.cholesky(hessian / np.outer(size, size))
     bounds = np.where(signs > 0, -point * size, -np.inf), np.where(signs < 0, -point * size, np.inf)

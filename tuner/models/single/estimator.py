@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
-from scipy.optimize import isotonic_regression
 from scipy.special import entr, expit
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
+lazy from scipy.optimize import isotonic_regression
 
 from tuner.models.checks import row_weights
 from tuner.models.linear.signed import fit_logistic, two_class_scores

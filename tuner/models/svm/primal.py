@@ -6,7 +6,7 @@ Measured against that, a few dozen passes over the rows reach its minimum (Rudi,
 
 import numpy as np
 from scipy.linalg import solve_triangular
-from scipy.optimize import minimize
+lazy from scipy.optimize import minimize
 
 from tuner.models.svm.rbf import rbf_matrix
 
