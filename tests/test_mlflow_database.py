@@ -67,7 +67,7 @@ def test_a_failed_upgrade_is_taken_back(earlier_database, tmp_path, monkeypatch)
 
     own = tmp_path / "mlflow.db"
     shutil.copy(earlier_database, own)
-    monkeypatch.setattr("mlflow.db.upgrade", break_off)
+    monkeypatch.setattr("tuner.tracking.database.upgrade", break_off)
     with pytest.raises(TunerError, match="no room"):
         prepare(Destination.own(own))
     assert execute(own, "SELECT * FROM registered_models") == []
