@@ -65,16 +65,22 @@ def ratio_row(work, against, theirs, ours, scores):
 
 
 def process():
-    """The median of three runs of ours, each in an empty store, against one of the glued stack."""
+    """One run of the glued stack, against the median of five of ours before it and five after.
+
+    Ours are short, so a passing slowdown of the machine would otherwise decide the ratio.
+    """
+
+    def run_ours(study, table):
+        with tempfile.TemporaryDirectory() as store:
+            return run_tuner("run", study, "--data", table, "--store", store, "--json")
+
     for model in ("svm", "tree", "ann", "anfis"):
         study = STUDIES / f"{model}.toml"
         data = load_study(study).settings.data
         table = DATA / data.path
+        runs = [run_ours(study, table) for _ in range(5)]
         theirs, _, printed = run_process(STUDIES.parent / "glued_stack.py", model, table, data.target)
-        runs = []
-        for _ in range(3):
-            with tempfile.TemporaryDirectory() as store:
-                runs.append(run_tuner("run", study, "--data", table, "--store", store, "--json"))
+        runs += [run_ours(study, table) for _ in range(5)]
         best = json.loads(runs[0][2])["searches"][0]["search_score"]
         scores = f"best {json.loads(printed.splitlines()[-1])['best']:.4f}, ours {best:.4f}"
         yield ratio_row(
