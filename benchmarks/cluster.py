@@ -17,22 +17,37 @@ from common import print_table
 from distributed import Client
 from joblib import cpu_count
 
+from tuner.environment import variables
+
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 import durability as checks
 
 OUTER_FOLDS = 5
 SLEEPER = """
 import time
-from sklearn.linear_model import Ridge
+from sklearn.base import BaseEstimator, RegressorMixin
 
-class Sleeper(Ridge):
+class Sleeper(RegressorMixin, BaseEstimator):
+    def __init__(self, alpha=1.0):
+        self.alpha = alpha
+
+    def predict(self, X):
+        return X[:, 0] / self.alpha
+
     def fit(self, X, y):
         started = time.time()
         time.sleep(0.5)
         with open("naps.txt", "a") as naps:
             print(started, time.time(), file=naps)
-        return super().fit(X, y)
+        self.n_features_in_ = X.shape[1]
+        return self
 """
+# With many workers on a few cores, Dask's watch over itself takes more of them than the study does.
+QUIET_DASK = {
+    "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
+    "DASK_DISTRIBUTED__ADMIN__TICK__INTERVAL": "1s",
+    "DASK_DISTRIBUTED__ADMIN__SYSTEM_MONITOR__INTERVAL": "5s",
+}
 
 
 def timed_run(study, *arguments):
@@ -61,7 +76,7 @@ def busy(folder, workers):
         ],
     }
     rows = []
-    with checks.dask_cluster(folder, workers) as (address, *_):
+    with variables(QUIET_DASK), checks.dask_cluster(folder, workers) as (address, *_):
         with Client(address) as client:  # all these imports share this machine's few cores
             client.run(load_libraries)
         for number, (name, searches) in enumerate(studies.items()):

@@ -108,32 +108,25 @@ def candidates():
             "search": [{"model": model, "space": space}],
         }
         plan = plan_study(load_study(study), DATA / file)
-        theirs, ours, gap, against = time_candidates(plan, count, with_intel=name == "SVM, 5,807 rows")
-        yield ratio_row(f"same candidates, {name}", against, theirs, ours, f"mean gap {gap:.4f}")
+        theirs, ours, gap = time_candidates(plan, count)
+        yield ratio_row(f"same candidates, {name}", "cross_val_score", theirs, ours, f"mean gap {gap:.4f}")
 
 
-def time_candidates(plan, count, with_intel):
+def time_candidates(plan, count):
     [search], dataset, metric = plan.searches, plan.problem.dataset, plan.problem.metric
     splits = plan.problem.first.all_rows.inner_splits
     drawn = list(map(search.space.decode, np.random.default_rng(0).random((count, search.space.n_axes))))
     X, y = dataset.features.to_numpy(), dataset.about["target"].to_numpy()
     scoring = "accuracy" if dataset.classes else "neg_mean_absolute_error"
-    classes = {"cross_val_score": search.family.estimator_class(dataset.task)}
-    if with_intel:
-        from sklearnex.svm import SVC as IntelSVC
-
-        classes["scikit-learn-intelex"] = IntelSVC
-    timed = {}
+    estimator_class = search.family.estimator_class(dataset.task)
+    jobs = [
+        delayed(reference_score)(estimator_class, c.params, X[:, c.mask], y, splits, scoring) for c in drawn
+    ]
     with Parallel(-1) as parallel:
-        for label, estimator_class in classes.items():
-            jobs = [
-                delayed(reference_score)(estimator_class, c.params, X[:, c.mask], y, splits, scoring)
-                for c in drawn
-            ]
-            parallel(jobs[:2])
-            started = time.perf_counter()
-            expected = np.abs(parallel(jobs))
-            timed[label] = time.perf_counter() - started
+        parallel(jobs[:2])
+        started = time.perf_counter()
+        expected = np.abs(parallel(jobs))
+        theirs = time.perf_counter() - started
     with numerical_work(), Workers() as workers:
         for batch in (drawn[:2], drawn):
             started = time.perf_counter()
@@ -145,8 +138,7 @@ def time_candidates(plan, count, with_intel):
             fitted = workers.attempts(lambda c, f=fitter: f.held_out(c.params, c.mask, splits), batch)
             scores = [metric(held_out.beside(each.value)) for each in fitted]
             ours = time.perf_counter() - started
-    against = min(timed, key=timed.get)
-    return timed[against], ours, np.abs(expected - scores).mean(), against
+    return theirs, ours, np.abs(expected - scores).mean()
 
 
 def anfis():
