@@ -21,6 +21,7 @@ POSTPONED = {
         "scipy.spatial",
         "scipy.spatial.distance",
         "scipy.stats",
+        "sklearn.callback._progressbar",
     },
     "pyswarms": {"scipy.spatial"},
     "bs4": {"bs4.css"},
