@@ -1,6 +1,6 @@
 """Time and peak memory of each feature, through the command and through Python, on simulated tables.
 
-python benchmarks/growth.py [shapes] [panels] [features]
+python benchmarks/growth.py [panels] [features]
 """
 
 import sys
@@ -15,15 +15,13 @@ from scipy.special import expit
 import tuner
 
 QUARTERS = 40
-# rows, features, whether the target is a number
-SHAPES = [(300, 15, False), (3000, 40, False), (200, 5000, False), (20_000, 40, True), (300_000, 40, False)]
 
 
-def table(rows, features, numbers=False, seed=0):
+def table(rows, features, seed=0):
     random = np.random.default_rng(seed)
     X = random.standard_t(4, (rows, features)).round(4)
     risk = X[:, 0] - X[:, 1] + X[:, 2] * X[:, 3] + np.sin(2 * X[:, 4]) + random.normal(size=rows)
-    return pd.DataFrame(X).add_prefix("x").assign(y=risk.round(4) if numbers else (risk > 1) * 1)
+    return pd.DataFrame(X).add_prefix("x").assign(y=(risk > 1) * 1)
 
 
 def panel(reports):
@@ -48,18 +46,6 @@ def panel(reports):
 def timed(folder, command):
     seconds, megabytes, _ = run_tuner(*command.split(), cwd=folder)
     return f"{seconds:.1f} s, {megabytes:,.0f} MB"
-
-
-def shapes(folder):
-    """The study that `init` writes, and its model on fresh rows."""
-    rows = []
-    for number, (count, features, numbers) in enumerate(SHAPES):
-        table(count, features, numbers).to_parquet(folder / f"t{number}.parquet")
-        times = [timed(folder, f"init t{number}.parquet --target y"), timed(folder, f"run t{number}.toml")]
-        result = tuner.load(f"t{number}", store=folder / "mlruns")
-        estimate = result.table.loc[result.winner, "estimate"]
-        rows.append([f"{count:,}", f"{features:,}", *times, f"{result.summary['metric']} {estimate:.3f}"])
-    print_table(["Rows", "Features", "init", "run", "Estimate"], rows)
 
 
 def panels(folder):
@@ -115,7 +101,7 @@ def features(folder):
 
 
 if __name__ == "__main__":
-    parts = {"shapes": shapes, "panels": panels, "features": features}
+    parts = {"panels": panels, "features": features}
     for part in sys.argv[1:] or parts:
         with tempfile.TemporaryDirectory() as scratch:
             parts[part](Path(scratch))
