@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from panels import are_apart, firms, memory_score, panel, planned
 
-from tuner.data.leaks import CATEGORIES, COPY
+from tuner.data.leaks import BLANKS, CATEGORIES, COPY
 from tuner.data.new_rows import RowReader
 from tuner.data.periods import parse_periods
 from tuner.data.row_schema import describe_rows
@@ -248,3 +248,13 @@ def test_years_with_several_figures_each_are_no_ids(random):
     frame[["growth", "inflation", "rate"]] = random.normal(size=(30, 3))[frame.when - 1995]
     settings = planned(frame)[0].settings
     assert (settings.entity, settings.time) == ("who", "when")
+
+
+def test_a_ratio_that_some_failures_omit_is_kept_and_a_figure_that_only_some_have_is_not(random):
+    failed = np.arange(400) < 120
+    some = failed & (np.arange(400) % 3 == 0)
+    growth, cost = random.normal(size=(2, 400))
+    frame = firms(random, 400).assign(
+        growth=np.where(some, np.nan, growth), cost=np.where(some, cost, np.nan), y=failed.astype(int)
+    )
+    assert planned(frame.sample(frac=1, random_state=0))[0].left_out == {BLANKS: ["cost"]}

@@ -155,14 +155,15 @@ class KnownTarget:
     def _is_marked_by(self, blank: np.ndarray) -> bool:
         """Whether being blank, or being filled, goes with one class alone."""
         table = self._table(blank.astype(int))
-        for side in table:
+        for is_blank, side in enumerate(table):
             for inside, size in zip(side, self._counts, strict=True):
                 strays, rest = side.sum() - inside, len(blank) - size
                 if _few_are_wrong(strays + size - inside, np.array([size, rest])) and inside > 2:
                     return True
                 most_of_it = inside >= max(size / 2, FEWEST_IN_CLASS) and strays <= 0.05 * inside
                 part_of_it = inside >= max(size / 4, 3 * FEWEST_IN_CLASS) and strays <= 0.02 * inside
-                if size <= rest and (most_of_it or part_of_it):
+                # That some failing firms leave a ratio out is no reason to lose it for all the others.
+                if size <= rest and (most_of_it or (part_of_it and not is_blank)):
                     return True
         return False
 
