@@ -10,7 +10,8 @@ import tomli_w
 from tables import study
 
 CAPPED = """
-import resource, sys
+import os, resource, sys
+os.environ["ARROW_DEFAULT_MEMORY_POOL"] = "system"  # its usual one reserves a gigabyte that it never uses
 resource.setrlimit(resource.RLIMIT_DATA, (1_500_000_000,) * 2)
 from tuner.cli.main import main
 sys.exit(main(["run", "s.toml", "--jobs", "1"]))
