@@ -66,7 +66,9 @@ def load_model(folder: Path, trust: bool = False) -> ExportedModel:
     config = facts.config
     with _explaining_failure(own, config):
         stored = (
-            _load_pickle(own / PICKLE, trust) if (own / PICKLE).is_file() else _load_skops(own / SKOPS, trust)
+            _load_pickle(own / PICKLE, trust)
+            if (own / PICKLE).is_file()
+            else _load_skops(own / SKOPS, trust, config)
         )
         members = [_member_from_format_1(stored)] if is_format_1 else stored
         model = ExportedModel(facts, FittedRecipe(config.recipe, members, config.classes), seen)
@@ -91,8 +93,9 @@ def _check(model: ExportedModel) -> np.ndarray:
     return prediction if scores is None else scores
 
 
-def _load_skops(file: Path, trust: bool) -> Any:
-    content = with_saved_trees(file)
+def _load_skops(file: Path, trust: bool, config: ExportConfig) -> Any:
+    is_current = config.libraries.get("scikit-learn") == installed_version("scikit-learn")
+    content = file.read_bytes() if is_current else with_saved_trees(file)
     types = skops.io.get_untrusted_types(data=content)
     unknown = sorted(set(types) - {*TRUSTED_TYPES, f"{SavedTree.__module__}.{SavedTree.__name__}"})
     if unknown and not trust:
@@ -103,7 +106,8 @@ def _load_skops(file: Path, trust: bool) -> Any:
             "Loading them runs their code; add --trust if you trust where the export came from."
         )
     stored = skops.io.loads(content, trusted=types)
-    bring_up_to_date(stored)
+    if not is_current:
+        bring_up_to_date(stored)
     return stored
 
 
